@@ -1,0 +1,1 @@
+"""Runs, sweeps, reports, Stable-Baselines3 and the command line."""

@@ -1,0 +1,36 @@
+"""The errors that mean a user's mistake. The command line prints them as one line."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from importlib.util import find_spec
+
+from gymnasium.error import ResetNeeded
+
+
+class InputError(ValueError):
+    """A setting, an action or a file is wrong. Nothing was changed."""
+
+
+class EpisodeError(InputError, ResetNeeded):
+    """An environment was used before its first reset, or stepped after its episode ended."""
+
+
+class MissingExtraError(ImportError):
+    """A feature needs an optional part of the install."""
+
+
+def require_extra(extra: str, module: str) -> None:
+    """Say what to install if `module`, which comes with `extra`, is absent."""
+    if find_spec(module) is None:
+        raise MissingExtraError(
+            f"this needs {module}, which comes with coplay[{extra}]: "
+            f'run pip install ".[{extra}]" in a clone of coplay'
+        )
+
+
+def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
+    """The error for a name that is not among `known`, with the nearest one that is."""
+    names = sorted(known)
+    nearest = get_close_matches(str(name), names, n=1)
+    hint = f"did you mean {nearest[0]!r}?" if nearest else f"choose from {', '.join(names)}"
+    return InputError(f"unknown {kind} {name!r}; {hint}")

@@ -1,0 +1,1 @@
+"""The standard APIs, each a thin face over a `Batch` with no rules in it."""

@@ -1,0 +1,90 @@
+"""Gymnasium's `Env`: one agent, one player of a game, or a team with a joint action."""
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from coplay.envs import arguments
+from coplay.envs.batch import Batch
+from coplay.envs.compiling import Array
+from coplay.envs.faces.spaces import joint_action_space, joint_observation_space, pick
+from coplay.envs.faces.viewer import METADATA, Viewer
+from coplay.envs.registry import build_task
+from coplay.envs.settings import whole_number
+from coplay.envs.task import Task
+
+
+class SingleEnv(gymnasium.Env[Any, Any]):
+    """`gymnasium.make` adds the step limit, as a `TimeLimit` wrapper."""
+
+    metadata = METADATA
+
+    def __init__(
+        self, task: Task | type[Task] | str, render_mode: str | None = None, **settings: Any
+    ) -> None:
+        self.task = build_task(task, settings).for_one_controller()
+        self.batch = Batch(self.task, autoreset_mode="Disabled")
+        self.render_mode = render_mode
+        self.observation_space = joint_observation_space(self.task)
+        self.action_space = joint_action_space(self.task)
+        self._viewer = Viewer(self.batch, render_mode)
+        self._alone = self.batch.n_agents == 1
+        self._index = (0, 0) if self._alone else 0
+        self._choices = self.task.action_counts[0]
+        self._actions = np.zeros((1, 1), np.int64)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        super().reset(seed=None if seed is None else whole_number("seed", seed, 0))
+        return self._present(self.batch.reset(seed)), self._info()
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        if self._alone:
+            self._actions[0, 0] = arguments.action(action, self._choices, "the agent")
+        observations, rewards, terminated, _ = self.batch.step(
+            self._actions if self._alone else [action]
+        )
+        return self._present(observations), rewards.item(0), terminated.item(), False, self._info()
+
+    def state(self) -> Array:
+        state: Array = self.batch.state()[0]
+        return state
+
+    @property
+    def state_space(self) -> gymnasium.spaces.Box:
+        return self.task.state_space()
+
+    def action_masks(self) -> Array:
+        """The legal actions, flat, as `MaskablePPO` asks for them."""
+        counts = self.batch.action_counts
+        legal: Array = self.batch.action_masks()[0, np.arange(counts.max()) < counts[:, None]]
+        return legal.astype(bool)
+
+    @property
+    def model(self) -> Any:
+        """The task's `TabularModel`, if it has one."""
+        return self.task.model  # type: ignore[attr-defined]
+
+    @property
+    def P(self) -> Any:
+        """The transitions as Gymnasium's toy-text environments list them."""
+        return self.task.toy_text  # type: ignore[attr-defined]
+
+    def render(self) -> Any:
+        return self._viewer.render()
+
+    def close(self) -> None:
+        self._viewer.close()
+
+    def _present(self, observations: Any) -> Any:
+        if self.render_mode == "human":
+            self.render()
+        return pick(observations, self._index)
+
+    def _info(self) -> dict[str, Any]:
+        info = self.batch.info()
+        if self._alone:
+            return {key: values.item() for key, values in info.items()}
+        return {key: values[0] for key, values in info.items()}

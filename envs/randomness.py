@@ -1,0 +1,69 @@
+"""Random numbers for compiled rules: SplitMix64, whose whole state is one `uint64`.
+
+`rng` is always an array of that one number. Each world owns one, so its trajectory depends on
+neither the batch size nor the number of threads.
+"""
+
+import numpy as np
+
+from coplay.envs.compiling import Array, jitable
+from coplay.envs.settings import whole_number
+
+_GAMMA = np.uint64(0x9E3779B97F4A7C15)
+_MIX_1 = np.uint64(0xBF58476D1CE4E5B9)
+_MIX_2 = np.uint64(0x94D049BB133111EB)
+
+
+def streams(seed: int | None, count: int, purpose: int = 0) -> Array:
+    """`count` unrelated generators, shaped [count, 1]. Asking for more keeps the first ones.
+
+    Worlds use purpose 0. Anything else that draws from the same seed takes another number.
+    """
+    entropy = None if seed is None else whole_number("seed", seed, 0)
+    sequence = np.random.SeedSequence(entropy, spawn_key=(purpose,))
+    return sequence.generate_state(count, np.uint64).reshape(count, 1)
+
+
+@jitable
+def bits(rng: Array) -> np.uint64:
+    """64 random bits. Array arithmetic wraps silently in Python too, where scalars would warn."""
+    z = rng[0] = np.add(rng[0], _GAMMA)
+    z = np.multiply(z ^ (z >> np.uint64(30)), _MIX_1)
+    z = np.multiply(z ^ (z >> np.uint64(27)), _MIX_2)
+    return np.uint64(z ^ (z >> np.uint64(31)))
+
+
+@jitable
+def uniform(rng: Array) -> float:
+    """A float in [0, 1)."""
+    return float(np.int64(bits(rng) >> np.uint64(11))) * 2.0**-53
+
+
+@jitable
+def below(rng: Array, count: int) -> int:
+    """An integer in [0, count)."""
+    return int(uniform(rng) * count)
+
+
+@jitable
+def choose(rng: Array, probabilities: Array) -> int:
+    """An index drawn from `probabilities`. Rounding never selects one of probability zero."""
+    left = uniform(rng)
+    chosen = 0
+    for index in range(len(probabilities)):
+        if probabilities[index] > 0.0:
+            chosen = index
+            left -= probabilities[index]
+            if left < 0.0:
+                break
+    return chosen
+
+
+@jitable
+def shuffled(rng: Array, order: Array) -> Array:
+    """Fill `order` with a random permutation of its own indices."""
+    for index in range(len(order)):
+        other = below(rng, index + 1)
+        order[index] = order[other]
+        order[other] = index
+    return order

@@ -1,0 +1,97 @@
+"""The ids, and their registration with Gymnasium and PettingZoo. Nothing heavy is imported."""
+
+from typing import TYPE_CHECKING, Any
+
+import gymnasium
+import pettingzoo
+from gymnasium.envs.registration import load_env_creator
+
+from coplay.envs.errors import InputError, unknown
+
+if TYPE_CHECKING:
+    from coplay.envs.batch import Batch
+    from coplay.envs.task import Task
+
+_FACES = "coplay.envs.faces"
+_SINGLE = f"{_FACES}.single:SingleEnv"
+
+
+def register(
+    env_id: str, task: "type[Task] | str", *, max_episode_steps: int | None, multi_agent: bool
+) -> None:
+    """Make a task, given as a class or as "module:Class", available through every face."""
+    kwargs = {"task": task}
+    gymnasium.register(
+        env_id,
+        entry_point=_SINGLE,
+        vector_entry_point=f"{_FACES}.vector:VectorEnv",
+        max_episode_steps=max_episode_steps,
+        kwargs=kwargs,
+        # The batch makes these wrappers' checks itself.
+        order_enforce=False,
+        disable_env_checker=True,
+    )
+    if multi_agent:
+        for kind, face in ("parallel", "parallel:ParallelEnv"), ("aec", "aec:AECEnv"):
+            pettingzoo.register(
+                kind, env_id, f"{_FACES}.{face}", max_cycles=max_episode_steps, kwargs=kwargs
+            )
+
+
+def ids() -> list[str]:
+    """Every id made by `register`, in the order of registration."""
+    return [env_id for env_id, spec in gymnasium.registry.items() if spec.entry_point == _SINGLE]
+
+
+def is_multi_agent(env_id: str) -> bool:
+    return env_id in pettingzoo.parallel_registry
+
+
+def task_type(env_id: str) -> "type[Task]":
+    if env_id not in ids():
+        raise unknown("environment", env_id, ids())
+    return _load(gymnasium.registry[env_id].kwargs["task"])
+
+
+def make_task(env_id: str, **settings: Any) -> "Task":
+    """The task behind an id: its settings, rules and, if it has one, its `model`."""
+    return task_type(env_id)(**settings)
+
+
+def make_batch(env_id: str, num_envs: int = 1, **settings: Any) -> "Batch":
+    """A `Batch` of the id. Beside the task's settings it takes `max_episode_steps` (None for no
+    limit) and `autoreset_mode`."""
+    from coplay.envs.batch import Batch
+
+    kind = task_type(env_id)
+    options = {"max_episode_steps": gymnasium.registry[env_id].max_episode_steps}
+    for name in "max_episode_steps", "autoreset_mode":
+        if name in settings:
+            options[name] = settings.pop(name)
+    return Batch(kind(**settings), num_envs, **options)  # type: ignore[arg-type]
+
+
+def build_task(task: "Task | type[Task] | str", settings: dict[str, Any]) -> "Task":
+    """What a face does with its `task` argument."""
+    if isinstance(task, str | type):
+        return _load(task)(**settings)
+    return task.replace(**settings) if settings else task
+
+
+def _load(task: "type[Task] | str") -> "type[Task]":
+    loaded = load_env_creator(task) if isinstance(task, str) else task
+    if not isinstance(loaded, type):
+        raise InputError(f"{task!r} is not a Task class")
+    return loaded
+
+
+for _name, _task, _limit, _multi_agent in (
+    ("Soccer", "tabular.soccer:Soccer", 200, True),
+    ("PredatorPrey", "grid.predator_prey:PredatorPrey", 200, True),
+):
+    register(
+        f"coplay/{_name}-v0",
+        f"coplay.envs.{_task}",
+        max_episode_steps=_limit,
+        multi_agent=_multi_agent,
+    )

@@ -1,0 +1,58 @@
+"""Validated, immutable settings, for environments and learners alike."""
+
+import operator
+import reprlib
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from coplay.envs.errors import InputError, unknown
+
+
+class Settings(BaseModel):
+    """Declare each setting as a pydantic field with a description; the docs' tables use it."""
+
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        arbitrary_types_allowed=True,
+        defer_build=True,
+    )
+
+    def __init__(self, **settings: Any) -> None:
+        try:
+            super().__init__(**settings)
+        except ValidationError as error:
+            raise self._explain(error) from None
+
+    @classmethod
+    def _explain(cls, error: ValidationError) -> InputError:
+        problems = error.errors()
+        first = problems[0]
+        if first["type"] == "extra_forbidden":
+            return unknown("setting", first["loc"][0], cls.model_fields)
+        if not first["loc"]:
+            return InputError(first["msg"].removeprefix("Value error, "))
+        name = first["loc"][0]
+        if first["type"] == "missing" and len(first["loc"]) == 1:
+            return InputError(f"the setting {name} is required")
+        # A union of types fails once for each of them.
+        reasons = dict.fromkeys(
+            problem["msg"].removeprefix("Value error, ")
+            for problem in problems[:3]
+            if problem["loc"][:1] == (name,)
+        )
+        value = " ".join(reprlib.repr(first["input"]).split())
+        return InputError(f"{name}={value}: {'; or: '.join(reasons)}")
+
+    def given(self) -> dict[str, Any]:
+        """The settings that were passed, without the defaults."""
+        return {name: getattr(self, name) for name in sorted(self.model_fields_set)}
+
+
+def whole_number(name: str, value: Any, least: int) -> int:
+    """`value` as an `int`, for the arguments that are not settings: seeds, counts and limits."""
+    if not hasattr(value, "__index__") or value < least:
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
+    return operator.index(value)

@@ -1,0 +1,138 @@
+"""What an environment must supply: its settings, its rules and its pictures."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import Any, ClassVar, Literal, NamedTuple, Self
+
+import numpy as np
+from gymnasium import spaces
+from pydantic import Field
+
+from coplay.envs.compiling import Array, jitable
+from coplay.envs.errors import InputError
+from coplay.envs.settings import Settings
+
+
+@jitable
+def all_legal(params: Any, world: Any, masks: Array) -> None:
+    for agent in range(masks.shape[0]):
+        for action in range(masks.shape[1]):
+            masks[agent, action] = 1
+
+
+class Rules(NamedTuple):
+    """Module-level jitable functions that play one world.
+
+    `params` is the named tuple from `Task.params` and `world` one like `Task.new_world`.
+    """
+
+    reset: Callable[..., None]
+    """(params, world, rng): start an episode, whatever `world` held."""
+    step: Callable[..., bool]
+    """(params, world, rng, actions[agent], rewards[agent]): fill `rewards`; is the episode over?"""
+    observe: Callable[..., None]
+    """(params, world, observations[agent, size]): fill the observations, each one flat."""
+    legal: Callable[..., None] = all_legal
+    """(params, world, masks[agent, action]): fill with 1 where an action is legal, else 0."""
+
+
+class Task(Settings):
+    """One environment with its settings fixed. It holds no episode; a `Batch` does.
+
+    Methods that take `worlds` get the fields of `new_world` with a leading axis of worlds, and
+    return new arrays with that axis.
+    """
+
+    rules: ClassVar[Rules]
+    agent_prefix: ClassVar[str] = "agent"
+
+    action_mask: bool = Field(
+        False, description="Observe a Dict of `observation` and `action_mask`."
+    )
+
+    @property
+    @abstractmethod
+    def action_counts(self) -> tuple[int, ...]:
+        """The number of actions of each agent."""
+
+    @abstractmethod
+    def params(self) -> Any:
+        """The constants that the rules read, as a named tuple of numbers and arrays."""
+
+    @abstractmethod
+    def new_world(self) -> Any:
+        """The memory of one world before its first reset, as a named tuple of arrays."""
+
+    @abstractmethod
+    def observation_space(self, agent: int) -> spaces.Box | spaces.Discrete[np.int64]:
+        """A new space. Shape and dtype are the same for all agents."""
+
+    @abstractmethod
+    def state_space(self) -> spaces.Box:
+        """A new space for `state`."""
+
+    @abstractmethod
+    def state(self, worlds: Any) -> Array:
+        """The global state, [world, ...]."""
+
+    @abstractmethod
+    def draw(self, world: Any) -> Array:
+        """A picture, uint8 [height, width, 3]."""
+
+    @abstractmethod
+    def describe(self, world: Any) -> str:
+        """The picture as text."""
+
+    @property
+    def compiled(self) -> bool:
+        """False if the rules call Python objects, and so must run uncompiled."""
+        return True
+
+    def info(self, worlds: Any) -> dict[str, Array]:
+        """Numbers for the agents' infos, each [world, agent]. The keys never change."""
+        return {}
+
+    def active(self, worlds: Any) -> Array:
+        """Who is still in play, bool [world, agent]."""
+        return np.ones((len(worlds[0]), len(self.action_counts)), bool)
+
+    def neighbours(self, worlds: Any) -> tuple[Array, Array]:
+        """Indices [world, agent, slot] and offsets [..., 2]. Here: everyone, at no distance."""
+        count = len(self.action_counts)
+        slots = np.arange(count - 1, dtype=np.int32)
+        indices = np.tile(slots + (slots >= np.arange(count)[:, None]), (len(worlds[0]), 1, 1))
+        return indices, np.zeros((*indices.shape, 2), np.int16)
+
+    def group_rewards(self, world: Any) -> dict[tuple[int, ...], float]:
+        """The last step's r̂, by the sorted indices of each group's agents."""
+        raise InputError(f"{type(self).__name__} has no group rewards; grid tasks do")
+
+    def best_return(self) -> float | None:
+        """The most that an episode can pay, where the rules alone tell."""
+        return None
+
+    def for_one_controller(self) -> Self:
+        """This task as Gymnasium sees it: one agent, or a team with one reward."""
+        return self
+
+    def discretised(self) -> Self:
+        """This task with `Discrete` observations, if it has such a form, for tabular learners."""
+        return self
+
+    def replace(self, **settings: Any) -> Self:
+        """A copy with some settings changed."""
+        return type(self)(**{**self.given(), **settings})
+
+    def __deepcopy__(self, memo: Any = None) -> Self:
+        return self  # immutable, so the copies in a tree search share one model
+
+
+class TeamTask(Task):
+    """A task whose agents share one reward."""
+
+    reward: Literal["team", "shares"] = Field(
+        "team", description="Give each agent the whole team reward, or its share of it."
+    )
+
+    def for_one_controller(self) -> Self:
+        return self if self.reward == "team" else self.replace(reward="team")
