@@ -1,0 +1,1 @@
+"""Cooperative tasks on a grid, where each agent sees only what is within its view range."""

@@ -1,0 +1,251 @@
+"""The sparse model that the sampler, the exact solvers and R-MAX share."""
+
+import math
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from coplay.envs.compiling import Array
+from coplay.envs.errors import InputError
+from coplay.envs.tabular.validation import MAX_LISTED, check_size, distributions, numbers
+
+
+class Outcome(NamedTuple):
+    """One thing that may follow a joint action."""
+
+    probability: float
+    state: Hashable
+    reward: float | Sequence[float] = 0.0
+    """One number that every player gets, or one for each."""
+    ends: bool = False
+    observations: Sequence[int] | None = None
+    """What each player sees, in a partly observable model."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TabularModel:
+    """Weighted outcomes for each entry, an entry being a state and a joint action.
+
+    Joint actions count with the last player's action fastest, and entry = state·n_joint + joint.
+    The outcomes of an entry are `offsets[entry]:offsets[entry + 1]` of the other arrays.
+    The arrays are checked once and then read-only, because compiled code trusts them.
+    """
+
+    action_counts: tuple[int, ...]
+    start: Array
+    """[state]: the probability of starting there."""
+    offsets: Array
+    probabilities: Array
+    successors: Array
+    rewards: Array
+    """[outcome, player]"""
+    ends: Array
+    """[outcome]: whether the episode ends, so that the successor is worth nothing."""
+    observations: Array | None = None
+    """[outcome, player], or None if all see the state."""
+    observation_counts: tuple[int, ...] | None = None
+    labels: Sequence[Any] | None = None
+    """[state]: what each state stands for."""
+
+    def __post_init__(self) -> None:
+        def keep(name: str, shape: tuple[int | None, ...], dtype: Any, *limit: Any) -> None:
+            array = numbers(name, getattr(self, name), shape, dtype, *limit)
+            array.flags.writeable = False
+            object.__setattr__(self, name, array)
+
+        if min(self.action_counts, default=0) < 1:
+            raise InputError(
+                f"every player needs an action, but the counts are {self.action_counts}"
+            )
+        object.__setattr__(self, "action_counts", tuple(map(int, self.action_counts)))
+        object.__setattr__(self, "start", distributions("start", self.start, (None,)))
+        keep("start", (None,), np.float64)
+        keep("probabilities", (None,), np.float64)
+        count = len(self.probabilities)
+        keep("offsets", (self.n_states * self.n_joint + 1,), np.int64, count + 1)
+        keep("successors", (count,), np.int32, self.n_states)
+        keep("rewards", (count, self.n_players), np.float64)
+        keep("ends", (count,), np.bool_)
+        if self.observations is not None:
+            if self.observation_counts is None or len(self.observation_counts) != self.n_players:
+                raise InputError("observations need observation_counts, one for each player")
+            keep("observations", (count, self.n_players), np.int32, self.observation_counts)
+        object.__setattr__(self, "probabilities", self._normalised())
+
+    def _normalised(self) -> Array:
+        sizes = np.diff(self.offsets)
+        if sizes.min() < 1:
+            raise InputError(f"{self.place(sizes.argmin())} has no outcome")
+        if self.offsets[0] != 0 or self.offsets[-1] != len(self.probabilities):
+            raise InputError("offsets must run from 0 to the number of outcomes")
+        if self.probabilities.min() < 0:
+            entry = np.searchsorted(self.offsets, self.probabilities.argmin(), side="right") - 1
+            raise InputError(f"{self.place(entry)} has a negative probability")
+        totals = self.expect(1.0)
+        worst = np.abs(totals - 1).argmax()
+        if abs(totals[worst] - 1) > 1e-6:
+            raise InputError(
+                f"the probabilities of {self.place(worst)} sum to {totals[worst]:.9g}, not 1"
+            )
+        if abs(totals[worst] - 1) < 1e-14:
+            return self.probabilities
+        exact: Array = self.probabilities / np.repeat(totals, sizes)
+        exact.flags.writeable = False
+        return exact
+
+    @property
+    def n_states(self) -> int:
+        return len(self.start)
+
+    @property
+    def n_players(self) -> int:
+        return len(self.action_counts)
+
+    @property
+    def n_joint(self) -> int:
+        return math.prod(self.action_counts)
+
+    @cached_property
+    def entries(self) -> Array:
+        """[outcome]: the entry that it belongs to."""
+        return np.repeat(np.arange(len(self.offsets) - 1), np.diff(self.offsets))
+
+    def expect(self, values: Array | float) -> Array:
+        """[entry]: the expectation of `values` [outcome]."""
+        return np.add.reduceat(self.probabilities * values, self.offsets[:-1])
+
+    def place(self, entry: Any) -> str:
+        """An entry in words, for error messages."""
+        state, joint = divmod(int(entry), self.n_joint)
+        actions = [int(action) for action in np.unravel_index(joint, self.action_counts)]
+        name = state if self.labels is None else self.labels[state]
+        return f"state {name}, action {actions[0] if len(actions) == 1 else tuple(actions)}"
+
+    def policy(self, given: Any, player: int = 0) -> Array:
+        """Check a stationary policy, actions [state] or probabilities [state, action], and return
+        the probabilities."""
+        count = self.action_counts[player]
+        if numbers("the policy", given, None, np.float64).ndim == 1:
+            chosen = numbers("the policy", given, (self.n_states,), np.int64, count)
+            return np.equal.outer(chosen, np.arange(count)).astype(np.float64)
+        return distributions("the policy", given, (self.n_states, count))
+
+    def against(self, policy: Any, player: int = 0) -> Self:
+        """The MDP that `player` faces while the other of two players follows `policy`."""
+        if self.n_players != 2 or self.observations is not None:
+            raise InputError("only a two-player game in which both see the state has an opponent")
+        states, *actions = np.unravel_index(self.entries, (self.n_states, *self.action_counts))
+        weights = self.policy(policy, 1 - player)[states, actions[1 - player]] * self.probabilities
+        entries = states * self.action_counts[player] + actions[player]
+        kept = np.flatnonzero(weights)
+        kept = kept[np.argsort(entries[kept], kind="stable")]
+        return type(self)(
+            (self.action_counts[player],),
+            self.start,
+            np.searchsorted(entries[kept], np.arange(entries[-1] + 2)),
+            weights[kept],
+            self.successors[kept],
+            self.rewards[kept, player : player + 1],
+            self.ends[kept],
+            labels=self.labels,
+        )
+
+    @classmethod
+    def from_table(
+        cls, start: Any, probabilities: Array, successors: Any, rewards: Any, ends: Any = False
+    ) -> Self:
+        """From `probabilities` [state, action of each player..., outcome], padded with zeros.
+
+        `successors` and `ends` broadcast to that shape, and `rewards` to it and a player axis.
+        """
+        shape, counts = probabilities.shape, probabilities.shape[1:-1]
+        kept = probabilities != 0
+        check_size(int(np.count_nonzero(kept)))
+        offsets = np.concatenate([[0], np.count_nonzero(kept, axis=-1).cumsum()])
+        paid = np.broadcast_to(rewards, (*shape, len(counts)))
+        return cls(
+            counts,
+            start,
+            offsets,
+            probabilities[kept],
+            np.broadcast_to(successors, shape)[kept],
+            np.stack([paid[..., player][kept] for player in range(len(counts))], axis=1),
+            np.broadcast_to(ends, shape)[kept],
+        )
+
+    @classmethod
+    def from_outcomes(
+        cls,
+        outcomes: Callable[..., Iterable[Sequence[Any]]],
+        start: Mapping[Any, float],
+        action_counts: Sequence[int],
+        observation_counts: tuple[int, ...] | None = None,
+    ) -> Self:
+        """From `outcomes(state, *actions)`, which gives `Outcome`s or tuples like them.
+
+        States are any hashable values. Those that `start` can lead to are numbered in the order
+        found, and kept as `labels`. A state that is only reached as an episode ends is not asked
+        for its outcomes.
+        """
+        rows = _explore(outcomes, start, action_counts, observation_counts)
+        number = {state: index for index, state in enumerate(rows)}
+        entries = [entry for row in rows.values() for entry in row]
+        flat = [outcome for entry in entries for outcome in entry]
+        players = len(action_counts)
+        paid: list[Any] = [
+            o.reward if np.iterable(o.reward) else [o.reward] * players for o in flat
+        ]
+        seen: Any = None if observation_counts is None else [o.observations for o in flat]
+        return cls(
+            tuple(action_counts),
+            np.array([start.get(state, 0.0) for state in rows]),
+            np.cumsum([0, *map(len, entries)]),
+            np.array([outcome.probability for outcome in flat]),
+            np.array([number[outcome.state] for outcome in flat]),
+            numbers("rewards", paid, (None, players), np.float64),
+            np.array([outcome.ends for outcome in flat]),
+            seen,
+            observation_counts,
+            labels=list(rows),
+        )
+
+    def __repr__(self) -> str:
+        sizes = f"{self.n_states} states, actions {self.action_counts}"
+        return f"TabularModel({sizes}, {len(self.probabilities)} outcomes)"
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.__post_init__()  # a pickle drops the read-only flags, which Numba's types include
+
+
+def _explore(
+    outcomes: Callable[..., Iterable[Sequence[Any]]],
+    start: Mapping[Any, float],
+    action_counts: Sequence[int],
+    observation_counts: tuple[int, ...] | None,
+) -> dict[Hashable, list[list[Outcome]]]:
+    """Each reachable state's outcomes, by joint action."""
+    check_size(math.prod(action_counts))
+    joint_actions = list(product(*map(range, action_counts)))
+    rows: dict[Hashable, list[list[Outcome]]] = {state: [] for state in start}
+    queue, queued, count = list(start), set(start), 0
+    for state in queue:
+        for actions in joint_actions:
+            entry = [Outcome(*given) for given in outcomes(state, *actions) if given[0] != 0]
+            rows[state].append(entry)
+            count += len(entry)
+            for outcome in entry:
+                rows.setdefault(outcome.state, [])
+                if not outcome.ends and outcome.state not in queued:
+                    queued.add(outcome.state)
+                    queue.append(outcome.state)
+        check_size(count, MAX_LISTED)
+    nothing = None if observation_counts is None else [0] * len(action_counts)
+    return {
+        state: row or [[Outcome(1.0, state, 0.0, True, nothing)]] * len(joint_actions)
+        for state, row in rows.items()
+    }

@@ -1,0 +1,217 @@
+"""Tasks that are a `TabularModel`: for one agent, for two opponents, and for a team."""
+
+from abc import abstractmethod
+from functools import cached_property
+from importlib.metadata import entry_points
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from gymnasium import spaces
+from pydantic import Field, model_validator
+
+from coplay.envs.compiling import Array
+from coplay.envs.drawing import Canvas
+from coplay.envs.errors import InputError, unknown
+from coplay.envs.tabular.model import TabularModel
+from coplay.envs.tabular.sampler import ALL_SEATS, OVER, RULES, STATE, STEPS, Table, World
+from coplay.envs.task import Rules, Task, TeamTask
+
+ToyText = dict[int, dict[int, list[tuple[float, int, float, bool]]]]
+
+
+class TabularTask(Task):
+    """A subclass supplies `build`, and usually a picture."""
+
+    rules: ClassVar[Rules] = RULES
+    action_names: ClassVar[tuple[str, ...]] = ()
+
+    @abstractmethod
+    def build(self) -> TabularModel: ...
+
+    @cached_property
+    def model(self) -> TabularModel:
+        return self.build()
+
+    @property
+    def default_discount(self) -> float:
+        """The discount under which the task is usually solved."""
+        return 0.95
+
+    @property
+    def last_step(self) -> int | None:
+        """The step at which episodes really end, as opposed to being cut off."""
+        return None
+
+    @property
+    def action_counts(self) -> tuple[int, ...]:
+        return self.model.action_counts
+
+    def params(self) -> Table:
+        return self._table
+
+    @cached_property
+    def _table(self) -> Table:
+        model = self.model
+        starts = np.flatnonzero(model.start)
+        seen = np.zeros((0, 0), np.int32) if model.observations is None else model.observations
+        seen.flags.writeable = False
+        return Table(
+            action_counts=np.array(model.action_counts),
+            start_states=starts,
+            start_cumulative=model.start[starts].cumsum(),
+            offsets=model.offsets,
+            probabilities=model.probabilities,
+            successors=model.successors,
+            rewards=model.rewards,
+            ends=model.ends,
+            observations=seen,
+            observation_counts=np.array(model.observation_counts or (), np.int64),
+            reward_scale=1.0,
+            horizon=self.last_step or 0,
+            seat=ALL_SEATS,
+            opponent=np.zeros((0, 0)),
+        )
+
+    def new_world(self) -> World:
+        players = self.model.n_players
+        return World(*(np.zeros(size, np.int64) for size in (3, players, players)))
+
+    def observation_space(self, agent: int) -> spaces.Discrete[np.int64]:
+        counts = self.model.observation_counts
+        return spaces.Discrete(self.model.n_states if counts is None else counts[agent] + 1)
+
+    def state_space(self) -> spaces.Box:
+        return spaces.Box(0, 1, (self.model.n_states + 1,), np.uint8)
+
+    def state(self, worlds: World) -> Array:
+        """The state one-hot, then 1 if the episode has terminated."""
+        state = np.zeros((len(worlds.status), self.model.n_states + 1), np.uint8)
+        state[np.arange(len(state)), worlds.status[:, STATE]] = 1
+        state[:, -1] = worlds.status[:, OVER]
+        return state
+
+    @property
+    def mdp(self) -> TabularModel:
+        """The model as the one agent in play faces it."""
+        if self.model.n_players != 1:
+            raise AttributeError(f"{type(self).__name__} has several agents; use `model`")
+        return self.model
+
+    @cached_property
+    def toy_text(self) -> ToyText:
+        """P[state][action] = [(probability, next state, reward, terminated), ...]"""
+        mdp = self.mdp
+        columns = mdp.probabilities, mdp.successors, mdp.rewards[:, 0], mdp.ends
+        outcomes = list(zip(*(column.tolist() for column in columns), strict=True))
+        table: ToyText = {state: {} for state in range(mdp.n_states)}
+        for entry, bounds in enumerate(zip(mdp.offsets[:-1], mdp.offsets[1:], strict=True)):
+            state, action = divmod(entry, mdp.n_joint)
+            table[state][action] = outcomes[slice(*bounds)]
+        return table
+
+    def last_actions(self, world: World) -> str:
+        names = self.action_names
+        played = [names[a] if names else str(a) for a in world.actions.tolist() if a >= 0]
+        return f"step {world.status[STEPS]}: {' / '.join(played)}" if played else "start"
+
+    def describe(self, world: World) -> str:
+        state, labels = world.status[STATE], self.model.labels
+        lines = [self.last_actions(world), f"state {state if labels is None else labels[state]}"]
+        if self.model.observations is not None and world.status[STEPS]:
+            lines.append(f"observations {' / '.join(map(str, world.seen))}")
+        return "\n".join(lines + ["the episode is over"] * world.status[OVER]) + "\n"
+
+    def draw(self, world: World) -> Array:
+        canvas = Canvas(420, 160)
+        for row, line in enumerate([type(self).__name__, *self.describe(world).splitlines()]):
+            canvas.text(16, 24 + 28 * row, line, 16 if row else 20, anchor="lm")
+        return canvas.pixels()
+
+    def __getstate__(self) -> dict[Any, Any]:
+        state = super().__getstate__()
+        state["__dict__"] = {k: v for k, v in vars(self).items() if k not in ("_table", "toy_text")}
+        return state
+
+
+class TabularTeam(TabularTask, TeamTask):
+    """The model pays every player the team's reward; a share is an equal part of it."""
+
+    def params(self) -> Table:
+        shared_among = self.model.n_players if self.reward == "shares" else 1
+        return self._table._replace(reward_scale=1 / shared_among)
+
+
+class Game(TabularTask):
+    """Two players who both see the state. Given an `opponent`, it is a task for one."""
+
+    agent_prefix: ClassVar[str] = "player"
+
+    opponent: Any = Field(
+        None,
+        description='Who plays the other side: "random" (Gymnasium\'s default), "minimax", a '
+        "policy as actions [state] or probabilities [state, action], or a trained learner.",
+    )
+    player: int = Field(0, ge=0, le=1, description="Your side, if there is an `opponent`.")
+
+    @model_validator(mode="after")
+    def _check_opponent(self) -> Self:
+        return self._freeze_opponent()
+
+    def _freeze_opponent(self) -> Self:
+        """Take the opponent's policy now, as a learner may go on learning."""
+        if self.opponent is not None:
+            self.opponent_policy  # noqa: B018
+        return self
+
+    @cached_property
+    def opponent_policy(self) -> Array:
+        """[state, action]"""
+        given, side = self.opponent, 1 - self.player
+        if isinstance(given, str):
+            given = self._named_policy(given, side)
+        elif getattr(given, "player", side) != side:
+            raise InputError(f"the opponent learned as player {given.player}, but must be {side}")
+        return self.model.policy(getattr(given, "policy", given), side)
+
+    def _named_policy(self, name: str, side: int) -> Any:
+        if name == "random":
+            count = self.model.action_counts[side]
+            return np.full((self.model.n_states, count), 1 / count)
+        # Other names are plug-ins, (game, side) -> policy, since solvers live above this layer.
+        plugins = entry_points(group="coplay.opponents")
+        if name not in plugins.names:
+            raise unknown("opponent", name, ["random", *plugins.names])
+        return plugins[name].load()(self, side)
+
+    @property
+    def action_counts(self) -> tuple[int, ...]:
+        counts = self.model.action_counts
+        return counts if self.opponent is None else (counts[self.player],)
+
+    @cached_property
+    def mdp(self) -> TabularModel:
+        if self.opponent is None:
+            return super().mdp
+        return self.model.against(self.opponent_policy, self.player)
+
+    def params(self) -> Table:
+        if self.opponent is None:
+            return self._table
+        return self._table._replace(seat=self.player, opponent=self.opponent_policy)
+
+    def info(self, worlds: World) -> dict[str, Array]:
+        other = worlds.actions[:, ::-1]
+        return {
+            "opponent_action": (
+                other if self.opponent is None else other[:, self.player, None]
+            ).copy()
+        }
+
+    def for_one_controller(self) -> Self:
+        return self if self.opponent is not None else self.against("random", self.player)
+
+    def against(self, opponent: Any, player: int = 0) -> Self:
+        """The same game, with its model shared, against another opponent, or None."""
+        game = self.replace(opponent=None, player=player)
+        vars(game).update(model=self.model)
+        return game.model_copy(update={"opponent": opponent})._freeze_opponent()
