@@ -1,0 +1,80 @@
+"""The look shared by every figure, and the writers of pictures. None needs a display."""
+
+import io
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
+from numpy.typing import ArrayLike
+from PIL import Image
+
+from coplay.agents.storage import StrPath, write_atomically
+from coplay.baselines.statistics import bootstrap_interval
+
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#333333", "#999999")
+"""After Okabe and Ito's palette, which readers with colour blindness can tell apart."""
+
+_STYLE: Any = {
+    "axes.grid": True,
+    "axes.prop_cycle": cycler(linestyle=["-", "--", ":", "-."]) * cycler(color=COLOURS),
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.titlesize": 10,
+    "figure.constrained_layout.use": True,
+    "font.size": 9,
+    "grid.color": "#e8e8e8",
+    "axes.axisbelow": True,
+    "legend.frameon": False,
+    "lines.linewidth": 1.6,
+    "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
+    "savefig.dpi": 110,
+    "svg.hashsalt": "coplay",  # the same data give the same file
+    "text.parse_math": False,  # a $ in a user's label is a dollar sign
+}
+
+
+def style() -> AbstractContextManager[None]:
+    """Build a figure inside `with style():`. The caller's own matplotlib settings are kept."""
+    return matplotlib.rc_context(_STYLE)
+
+
+def curve(axes: Axes, x: ArrayLike, runs: ArrayLike, label: str | None = None, **line: Any) -> None:
+    """Plot the mean of `runs` [seed, point], in a band of its 95% bootstrap interval."""
+    values = np.asarray(runs, float)
+    (drawn,) = axes.plot(x, values.mean(axis=0), label=label, **line)
+    if len(values) > 1:
+        low, high = bootstrap_interval([values], lambda sample: sample.mean(axis=1))
+        axes.fill_between(x, low, high, color=drawn.get_color(), alpha=0.18, linewidth=0)
+
+
+def render(figure: Figure, kind: str) -> bytes:
+    """The figure as a "png", "svg" or "pdf" file, with no date in it."""
+    undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
+    buffer = io.BytesIO()
+    with style():
+        figure.savefig(buffer, format=kind, metadata=undated.get(kind))
+    return buffer.getvalue()
+
+
+def save(figure: Figure, path: StrPath) -> None:
+    """Write the figure in the format that the path's suffix names."""
+    write_atomically(path, render(figure, Path(path).suffix[1:]))
+
+
+def gif(frames: Iterable[ArrayLike], fps: float = 8) -> bytes:
+    """A looping GIF of uint8 frames [height, width, 3], which rests a second on the last."""
+    first, *rest = (Image.fromarray(np.asarray(frame)) for frame in frames)
+    durations = [round(1000 / fps)] * len(rest) + [1000]
+    buffer = io.BytesIO()
+    first.save(buffer, "GIF", save_all=True, append_images=rest, duration=durations, loop=0)
+    return buffer.getvalue()
+
+
+def save_gif(frames: Iterable[ArrayLike], path: StrPath, fps: float = 8) -> None:
+    write_atomically(path, gif(frames, fps))
