@@ -1,0 +1,66 @@
+"""Reading and writing whole files, and errors that name a line."""
+
+import gzip
+import os
+import tempfile
+import zlib
+from pathlib import Path
+
+from coplay.envs.errors import InputError
+
+StrPath = str | os.PathLike[str]
+
+MAX_CHARACTERS = 100_000_000
+"""The longest text file, after gzip is undone."""
+
+
+class LineError(InputError):
+    """A mistake at one line of a file."""
+
+    def __init__(self, message: str, path: StrPath | None = None, line: int = 0) -> None:
+        # Pickling rebuilds an error from its message alone.
+        super().__init__(message if path is None else f"{path}, line {line}: {message}")
+
+
+def existing(path: StrPath) -> Path:
+    if not os.path.isfile(path):  # noqa: PTH113, which raises on a name that is too long
+        raise InputError(f"there is no file {path}")
+    return Path(path)
+
+
+def is_gzip(path: StrPath) -> bool:
+    return Path(path).suffix.lower() == ".gz"
+
+
+def read_text(path: StrPath) -> str:
+    """UTF-8 text with "\\n" line ends. Other bytes can only be in names and comments."""
+    opener = gzip.open if is_gzip(path) else open
+    try:
+        with opener(existing(path), "rt", encoding="utf-8-sig", errors="replace") as file:
+            text = file.read(MAX_CHARACTERS + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"cannot read {path}: {error}") from None
+    if len(text) > MAX_CHARACTERS:
+        raise InputError(f"{path} is longer than the limit of {MAX_CHARACTERS:,} characters")
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise LineError("this is not UTF-8 text; is it UTF-16, or gzip without .gz?", path, line)
+    return text
+
+
+def write_text(path: StrPath, text: str) -> None:
+    data = text.encode()
+    write_atomically(path, gzip.compress(data, 6, mtime=0) if is_gzip(path) else data)
+
+
+def write_atomically(path: StrPath, data: bytes) -> None:
+    """After a crash or a full disk, `path` holds its old content or the new, never a part."""
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".partial-", dir=path.parent) as folder:
+        draft = Path(folder, path.name)
+        with draft.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)

@@ -1,0 +1,41 @@
+"""The payoffs of a two-player game in a file: Gambit's .nfg, or one matrix as CSV."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from coplay.envs.compiling import Array
+from coplay.envs.errors import InputError
+from coplay.envs.formats.csv_matrix import read_csv, write_csv
+from coplay.envs.formats.files import StrPath
+from coplay.envs.formats.nfg import read_nfg, write_nfg
+from coplay.envs.tabular.validation import numbers
+
+SUFFIXES = (".nfg", ".csv", ".tsv", ".txt")
+
+
+def names_a_file(game: Any) -> bool:
+    """Whether a `game` setting is a path, as opposed to a game's name or an array."""
+    return isinstance(game, Path) or (isinstance(game, str) and bool(Path(game).suffix))
+
+
+def read_payoffs(path: StrPath) -> Array:
+    """[row, column, player]: two players from .nfg, and one from CSV. Player 0 picks the row."""
+    return read_nfg(path) if _is_nfg(path) else read_csv(path)[..., None]
+
+
+def write_payoffs(path: StrPath, payoffs: Any) -> None:
+    """Write [row, column, player] as `read_payoffs` gives it. For CSV, [row, column] will do."""
+    array = np.atleast_3d(numbers("payoffs", payoffs, None, np.float64))
+    if _is_nfg(path):
+        write_nfg(path, numbers("an .nfg file's payoffs", payoffs, (None, None, 2), np.float64))
+    else:
+        write_csv(path, numbers("a CSV file's payoffs", array, (None, None, 1), np.float64)[..., 0])
+
+
+def _is_nfg(path: StrPath) -> bool:
+    suffix = Path(str(path).lower().removesuffix(".gz")).suffix
+    if suffix not in SUFFIXES:
+        raise InputError(f"{path}: a payoff file's name must end in one of {', '.join(SUFFIXES)}")
+    return suffix == ".nfg"
