@@ -41,8 +41,8 @@ def uniform(rng: Array) -> float:
 
 @jitable
 def below(rng: Array, count: int) -> int:
-    """An integer in [0, count)."""
-    return int(uniform(rng) * count)
+    """An integer in [0, count), for a count below 2²⁷."""
+    return (int(np.int64(bits(rng) >> np.uint64(28))) * int(count)) >> 36
 
 
 @jitable

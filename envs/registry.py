@@ -88,6 +88,7 @@ def _load(task: "type[Task] | str") -> "type[Task]":
 for _name, _task, _limit, _multi_agent in (
     ("Soccer", "tabular.soccer:Soccer", 200, True),
     ("PredatorPrey", "grid.predator_prey:PredatorPrey", 200, True),
+    ("Lift", "grid.lift:Lift", 100, True),
     ("MatrixGame", "tabular.matrix_game:MatrixGame", None, True),
     ("TwoStep", "tabular.two_step:TwoStep", None, True),
     ("DecTiger", "tabular.dec_tiger:DecTiger", None, True),

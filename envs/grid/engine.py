@@ -39,6 +39,10 @@ class Grid(NamedTuple):
     """[piece]: the plane on which it shows."""
     mark: Array
     """[piece]: the number that it shows there."""
+    sites: Array
+    """The cells on which pieces start."""
+    item_sites: Array
+    """Other cells for the items, if they do not start among the agents."""
     constants: Array
     """The task's own numbers."""
 
@@ -101,25 +105,26 @@ def remove(grid: Grid, world: World, piece: int) -> None:
 
 
 @jitable
-def _padded(grid: Grid, index: int) -> int:
-    row, column = divmod(index, grid.columns)
-    return (row + grid.margin) * grid.width + column + grid.margin
+def _scatter(grid: Grid, world: World, rng: Array, first: int, end: int, sites: Array) -> None:
+    """Put pieces on distinct random sites. Floyd's sampling needs one draw a piece, however full
+    the map."""
+    last = len(sites) - (end - first)
+    for piece in shuffled(rng, world.order[first:end]):
+        cell = sites[below(rng, last + 1)]
+        _put(grid, world, first + piece, cell if world.cells[cell] == EMPTY else sites[last])
+        last += 1
 
 
 @jitable
 def reset(grid: Grid, world: World, rng: Array) -> None:
-    """Put the pieces on distinct random cells. Floyd's sampling needs one draw a piece, however
-    full the map."""
     n_pieces = len(world.position)
     for piece in range(n_pieces):
         world.action[piece] = NO_ACTION
         if world.position[piece] != REMOVED:
             _lift(grid, world, piece)
-    last = grid.rows * grid.columns - n_pieces
-    for piece in shuffled(rng, world.order):
-        cell = _padded(grid, below(rng, last + 1))
-        _put(grid, world, piece, cell if world.cells[cell] == EMPTY else _padded(grid, last))
-        last += 1
+    together = grid.n_agents if len(grid.item_sites) else n_pieces
+    _scatter(grid, world, rng, 0, together, grid.sites)
+    _scatter(grid, world, rng, together, n_pieces, grid.item_sites)
     world.tally[GROUPS] = 0
     world.tally[AGENTS_LEFT] = grid.n_agents
     world.tally[ITEMS_LEFT] = n_pieces - grid.n_agents

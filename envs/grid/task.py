@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 from gymnasium import spaces
@@ -17,6 +17,11 @@ from coplay.envs.task import TeamTask
 MAX_CELLS = 1 << 26
 """The most cells in a map with its margin, and in all the agents' views together."""
 
+Size = Annotated[
+    PositiveInt | tuple[PositiveInt, PositiveInt],
+    Field(description="The side of a square map, or (rows, columns)."),
+]
+
 
 class GridTask(TeamTask):
     """Plane 0 shows the agents and plane 1 the items, each by its mark."""
@@ -25,9 +30,7 @@ class GridTask(TeamTask):
     item_name: ClassVar[str] = "items"
     largest_group: ClassVar[int] = 4
 
-    size: PositiveInt | tuple[PositiveInt, PositiveInt] = Field(
-        10, description="The side of a square map, or (rows, columns)."
-    )
+    size: Size = 10
     n_agents: PositiveInt = Field(8, description="The number of agents.")
     view_range: NonNegativeInt | tuple[NonNegativeInt, ...] = Field(
         2, description="How many cells an agent sees in each direction, or one number per agent."
@@ -40,6 +43,10 @@ class GridTask(TeamTask):
     def marks(self) -> Sequence[int]:
         """The number, 1 to 255, that each agent and then each item shows on its plane."""
         return [1] * (self.n_agents + self.n_items)
+
+    def item_cells(self) -> Array:
+        """bool [rows, columns]: cells where only items start. With none, all start anywhere."""
+        return np.zeros(self.shape, bool)
 
     def constants(self) -> Sequence[float]:
         """What the rules find in `Grid.constants`."""
@@ -61,6 +68,12 @@ class GridTask(TeamTask):
             raise ValueError(
                 f"this size and view_range need {cells:,} cells; the limit is {MAX_CELLS:,}"
             )
+        reserved = int(self.item_cells().sum())
+        if reserved and (self.n_items > reserved or self.n_agents > rows * columns - reserved):
+            raise ValueError(
+                f"more pieces than cells: size={self.size} has room for {reserved} "
+                f"{self.item_name} and {rows * columns - reserved} agents"
+            )
         return self
 
     @property
@@ -80,6 +93,8 @@ class GridTask(TeamTask):
         rows, columns = self.shape
         margin = max(self.reach, 1)
         width = columns + 2 * margin
+        cells = (np.arange(rows)[:, None] + margin) * width + np.arange(columns) + margin
+        reserved = self.item_cells()
         return Grid(
             n_agents=self.n_agents,
             rows=rows,
@@ -93,6 +108,8 @@ class GridTask(TeamTask):
             view_ranges=np.full(self.n_agents, self.view_range, np.int32),
             plane=np.repeat(np.array([0, 1], np.uint8), [self.n_agents, self.n_items]),
             mark=np.array(self.marks(), np.uint8),
+            sites=cells[~reserved].astype(np.int32),
+            item_sites=cells[reserved].astype(np.int32),
             constants=np.array(self.constants(), np.float64),
         )
 
