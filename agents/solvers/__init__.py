@@ -1,0 +1,23 @@
+"""Exact answers for anything that has a `TabularModel`."""
+
+from coplay.agents.solvers.bellman import Solution, backup
+from coplay.agents.solvers.discounted import solve_discounted
+from coplay.agents.solvers.ergodic import k1, mixing_time, solve_ergodic
+from coplay.agents.solvers.horizon import horizon_value, solve_horizon
+from coplay.agents.solvers.matrix_game import solve_matrix_game
+from coplay.agents.solvers.policies import best_response, evaluate_policies, exploitability
+
+__all__ = [
+    "Solution",
+    "backup",
+    "best_response",
+    "evaluate_policies",
+    "exploitability",
+    "horizon_value",
+    "k1",
+    "mixing_time",
+    "solve_discounted",
+    "solve_ergodic",
+    "solve_horizon",
+    "solve_matrix_game",
+]

@@ -1,0 +1,170 @@
+"""The one-step lookahead that every solver repeats, for MDPs and fixed-sum games alike."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from coplay.agents.solvers.matrix_game import maximin, new_tableau
+from coplay.envs.compiling import Array, inline, kernel
+from coplay.envs.errors import InputError
+from coplay.envs.tabular.model import TabularModel
+
+
+class Solution(NamedTuple):
+    """Values are player 0's. With a horizon, each policy has a leading axis of steps."""
+
+    value: float
+    """From the start."""
+    values: Array
+    """[state]"""
+    q: Array
+    """[state, action of each player...]"""
+    policies: tuple[Array, ...]
+    """For each player, probabilities [state, action]."""
+
+    @property
+    def policy(self) -> Array:
+        return self.policies[0]
+
+
+class Dynamics(NamedTuple):
+    """What planning needs of a model. Unsigned indices spare Numba's test for negative ones."""
+
+    offsets: Array
+    successors: Array
+    weights: Array
+    """[outcome]: its probability, or 0 if it ends the episode."""
+    rewards: Array
+    """[entry]: the expected reward."""
+
+
+def dynamics(model: TabularModel, player: int = 0) -> Dynamics:
+    weights = model.probabilities * ~model.ends if model.ends.any() else model.probabilities
+    weights.flags.writeable = False
+    offsets, successors = model.offsets.view(np.uint64), model.successors.view(np.uint32)
+    return Dynamics(offsets, successors, weights, model.expect(model.rewards[:, player]))
+
+
+def require_fixed_sum(model: TabularModel, who: str) -> None:
+    """Refuse a model in which a best policy for player 0 alone has no meaning."""
+    if model.observations is not None or model.n_players > 2:
+        raise InputError(f"{who} needs one or two players who see the state")
+    if model.n_players == 1:
+        return
+    sums = model.expect(model.rewards[:, 0] + model.rewards[:, 1])
+    slack = 1e-9 * np.abs(model.rewards).max()
+    low, high = sums.argmin(), sums.argmax()
+    if sums[high] - sums[low] > slack:
+        raise InputError(
+            f"{who} needs fixed-sum payoffs, so that one player's gain is the other's loss; here "
+            f"they sum to {sums[low]:g} at {model.place(low)} but {sums[high]:g} at "
+            f"{model.place(high)}"
+        )
+    if abs(sums[0]) > slack and model.ends.any() and not model.ends.all():
+        raise InputError(
+            f"{who} needs fixed-sum payoffs; these sum to {sums[0]:g} a step, so their total "
+            "depends on when the episode ends: shift them to sum to 0"
+        )
+
+
+def check_discount(discount: float, horizon: int | None) -> float:
+    if not 0 <= discount <= 1:
+        raise InputError(f"the discount must be between 0 and 1, not {discount}")
+    if discount == 1 and horizon is None:
+        raise InputError("a discount of 1 needs a horizon")
+    return float(discount)
+
+
+@inline
+def q_value(table: Dynamics, entry: int, values: Array, discount: float) -> float:
+    """R(s, a) + γ·Σ P(s′ | s, a)·V(s′)"""
+    future = 0.0
+    for outcome in range(table.offsets[entry], table.offsets[entry + 1]):
+        future += table.weights[outcome] * values[table.successors[outcome]]
+    return float(table.rewards[entry] + discount * future)
+
+
+class Lookahead:
+    """Bellman's operator for one player, Shapley's for two. It keeps its last q and policies."""
+
+    def __init__(self, model: TabularModel, player: int = 0) -> None:
+        self.table = dynamics(model, player)
+        self.start = model.start
+        self.q = np.empty((model.n_states, *model.action_counts))
+        self._strategies = tuple(np.empty((model.n_states, n)) for n in model.action_counts)
+        self.greedy = np.zeros(model.n_states, np.int64)
+        """[state]: the best action, if there is one player."""
+
+    def q_values(self, values: Array, discount: float) -> Array:
+        _fill_q(tuple(self.table), values, discount, self.q.reshape(-1))
+        return self.q
+
+    def improve(self, values: Array, discount: float, improved: Array) -> None:
+        """Fill `improved`. If it is `values` itself, each state sees the states before it."""
+        arguments = tuple(self.table), values, discount, improved, self.q
+        if self.q.ndim == 2:
+            _improve_mdp(*arguments, self.greedy)
+        else:
+            row, column = self._strategies
+            _improve_game(*arguments, row, column, new_tableau(*self.q.shape[1:]))
+
+    def policies(self) -> tuple[Array, ...]:
+        if self.q.ndim == 2:
+            return (np.equal.outer(self.greedy, np.arange(self.q.shape[1])).astype(np.float64),)
+        return tuple(strategy.copy() for strategy in self._strategies)
+
+    def solution(self, values: Array) -> Solution:
+        return Solution(float(self.start @ values), values, self.q.copy(), self.policies())
+
+
+def backup(model: TabularModel, values: Array, discount: float, player: int = 0) -> Array:
+    """q [state, action of each player...] of `player`, given the next states' values."""
+    if np.shape(values) != (model.n_states,):
+        raise InputError(f"values must have shape ({model.n_states},), not {np.shape(values)}")
+    return Lookahead(model, player).q_values(np.array(values, np.float64), float(discount))
+
+
+Packed = tuple[Array, ...]
+
+
+@kernel
+def _fill_q(packed: Packed, values: Array, discount: float, q: Array) -> None:
+    table = Dynamics(*packed)
+    for entry in range(len(q)):
+        q[entry] = q_value(table, entry, values, discount)
+
+
+@kernel
+def _improve_mdp(
+    packed: Packed, values: Array, discount: float, improved: Array, q: Array, greedy: Array
+) -> None:
+    table = Dynamics(*packed)
+    n_states, n_actions = q.shape
+    for state in range(n_states):
+        best, chosen = -np.inf, 0
+        for action in range(n_actions):
+            worth = q[state, action] = q_value(table, state * n_actions + action, values, discount)
+            chosen = action if worth > best else chosen
+            best = max(best, worth)
+        improved[state], greedy[state] = best, chosen
+
+
+@kernel
+def _improve_game(
+    packed: Packed,
+    values: Array,
+    discount: float,
+    improved: Array,
+    q: Array,
+    row: Array,
+    column: Array,
+    tableau: Array,
+) -> None:
+    table = Dynamics(*packed)
+    entry = 0
+    for state in range(len(q)):
+        for own in range(q.shape[1]):
+            for other in range(q.shape[2]):
+                q[state, own, other] = q_value(table, entry, values, discount)
+                entry += 1
+        improved[state] = maximin(q[state], row[state], column[state], tableau)

@@ -1,0 +1,75 @@
+"""The quantities in R-MAX's guarantee (Brafman and Tennenholtz 2002), for ergodic games."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from coplay.agents.solvers.bellman import Lookahead, Solution, require_fixed_sum
+from coplay.agents.solvers.horizon import induction
+from coplay.envs.errors import InputError
+from coplay.envs.tabular.model import TabularModel
+
+_MOST_STEPS = 100_000
+
+
+def solve_ergodic(model: TabularModel, tolerance: float = 1e-9) -> Solution:
+    """The maximin average payoff, by relative value iteration. `values` are the states' biases.
+
+    The least and the greatest one-step gain bracket the answer. Moving only half way each time
+    lets them meet in periodic games too.
+    """
+    require_fixed_sum(model, "the solver")
+    if model.ends.any():
+        raise InputError("episodes end in this game, so it has no long-run average")
+    lookahead = Lookahead(model)
+    values, improved = np.zeros((2, model.n_states))
+    scale = max(np.abs(lookahead.table.rewards).max(), 1.0)
+    for _ in range(_MOST_STEPS):
+        lookahead.improve(values, 1.0, improved)
+        gains = improved - values
+        if np.ptp(gains) <= tolerance * scale:
+            return lookahead.solution(values)._replace(value=float(gains.mean()))
+        values += (gains - gains[0]) / 2
+    raise InputError(
+        f"the game is not ergodic: its average payoff is {gains.min():.4g} from some states and "
+        f"{gains.max():.4g} from others"
+    )
+
+
+def mixing_time(model: TabularModel, policy: Any, epsilon: float, player: int = 0) -> int:
+    """The ε-return mixing time: the least T such that, from any state and against any adversary,
+    `policy` averages within ε of its long-run worst case over every t ≥ T steps."""
+    if not epsilon > 0:
+        raise InputError(f"epsilon must be positive, not {epsilon}")
+    require_fixed_sum(model, "the mixing time")
+    # The adversary's gain is the player's loss, so the worst case is the adversary's optimum.
+    losses = model.against(policy, 1 - player) if model.n_players == 2 else _negated(model, policy)
+    allowed = solve_ergodic(losses).value + epsilon
+    time = 1
+    for steps, (_, values) in enumerate(induction(losses), start=1):
+        if values.max() >= steps * allowed:
+            time = steps + 1
+        elif steps >= 2 * time - 1:  # any longer run is a sum of runs of the lengths just checked
+            break
+        if steps > 100 * _MOST_STEPS:
+            raise InputError(f"the mixing time is above {time:,}; choose a larger epsilon")
+    return time
+
+
+def _negated(mdp: TabularModel, policy: Any) -> TabularModel:
+    """An MDP as its one-action adversary faces it."""
+    rewards = mdp.rewards * np.array([1, -1])
+    columns = mdp.offsets, mdp.probabilities, mdp.successors, rewards, mdp.ends
+    return TabularModel((*mdp.action_counts, 1), mdp.start, *columns).against(policy, 1)
+
+
+def k1(
+    n_states: int, n_actions: int, horizon: int, r_max: float, epsilon: float, delta: float
+) -> int:
+    """The visits after which the theorem counts an entry as known. It is far too many to use."""
+    if min(n_states, n_actions, horizon, r_max, epsilon) <= 0 or not 0 < delta < 1:
+        raise InputError("the arguments of k1 must be positive, and delta below 1")
+    accurate = (4 * n_states * horizon * r_max / epsilon) ** 3
+    confident = -6 * math.log(delta / (6 * n_states * n_actions**2)) ** 3
+    return max(math.ceil(accurate), math.ceil(confident)) + 1

@@ -1,0 +1,61 @@
+"""The T-step optimum, by backward induction."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from coplay.agents.solvers.bellman import Lookahead, Solution, check_discount, require_fixed_sum
+from coplay.envs.compiling import Array
+from coplay.envs.errors import InputError
+from coplay.envs.settings import whole_number
+from coplay.envs.tabular.model import TabularModel
+from coplay.envs.tabular.validation import numbers
+
+MAX_POLICY_ENTRIES = 250_000_000
+"""The most probabilities in a T-step policy, which is 2 GB."""
+
+
+def solve_horizon(
+    model: TabularModel, horizon: int, discount: float = 1.0, terminal: Array | None = None
+) -> Solution:
+    """The best total over `horizon` steps, plus the `terminal` value [state] of the last state.
+
+    The policies are [step, state, action]; values and q are those of the first step.
+    """
+    size = whole_number("horizon", horizon, 1) * model.n_states * sum(model.action_counts)
+    if size > MAX_POLICY_ENTRIES:
+        raise InputError(
+            f"a policy for this horizon has {size:,} entries; the limit is "
+            f"{MAX_POLICY_ENTRIES:,}, but horizon_value needs no policy"
+        )
+    policies = tuple(np.empty((horizon, model.n_states, count)) for count in model.action_counts)
+    stages = induction(model, discount, terminal)
+    for step in reversed(range(horizon)):
+        lookahead, values = next(stages)
+        for policy, stage in zip(policies, lookahead.policies(), strict=True):
+            policy[step] = stage
+    return lookahead.solution(values)._replace(policies=policies)
+
+
+def horizon_value(model: TabularModel, horizon: int, discount: float = 1.0) -> float:
+    """The `value` of `solve_horizon`, in memory that does not grow with the horizon."""
+    stages = induction(model, discount)
+    for _ in range(whole_number("horizon", horizon, 1)):
+        values = next(stages)[1]
+    return float(model.start @ values)
+
+
+def induction(
+    model: TabularModel, discount: float = 1.0, terminal: Array | None = None
+) -> Iterator[tuple[Lookahead, Array]]:
+    """The optimal values [state] with 1, 2, 3, … steps to go, and the lookahead that found them."""
+    discount = check_discount(discount, 1)
+    require_fixed_sum(model, "the solver")
+    lookahead = Lookahead(model)
+    values = np.zeros(model.n_states)
+    if terminal is not None:
+        values = numbers("terminal", terminal, values.shape, np.float64)
+    while True:
+        later, values = values, np.empty_like(values)
+        lookahead.improve(later, discount, values)
+        yield lookahead, values
