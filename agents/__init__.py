@@ -1,5 +1,6 @@
 """Learners, and in `coplay.agents.solvers` the exact answers to compare them with."""
 
+from importlib.metadata import entry_points
 from typing import TYPE_CHECKING, Any
 
 from coplay.envs.errors import unknown
@@ -18,8 +19,23 @@ LEARNERS = {
 __getattr__ = exports(__name__, dict(LEARNERS.values()))
 
 
+defined: dict[str, "type[Learner[Any]]"] = {}
+"""Every `Learner` subclass with a name of its own that has been imported, users' too."""
+
+
+def learner_names() -> list[str]:
+    """The built-in names, those in the entry-point group `coplay.learners`, and `defined`."""
+    return list(dict.fromkeys([*LEARNERS, *entry_points(group="coplay.learners").names, *defined]))
+
+
 def learner_type(name: str) -> "type[Learner[Any]]":
-    if name not in LEARNERS:
-        raise unknown("agent", name, LEARNERS)
-    kind: type[Learner[Any]] = __getattr__(LEARNERS[name][0])
+    kind: type[Learner[Any]]
+    if name in LEARNERS:
+        kind = __getattr__(LEARNERS[name][0])
+    elif name in defined:
+        kind = defined[name]
+    elif name in learner_names():
+        kind = entry_points(group="coplay.learners")[name].load()
+    else:
+        raise unknown("agent", name, learner_names())
     return kind

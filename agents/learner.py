@@ -6,7 +6,7 @@ import secrets
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
-from coplay.agents import learner_type, storage
+from coplay.agents import defined, learner_type, storage
 from coplay.envs.compiling import Array
 from coplay.envs.errors import InputError
 from coplay.envs.settings import Settings, whole_number
@@ -23,6 +23,11 @@ class Learner(ABC, Generic[SettingsT]):
 
     name: ClassVar[str]
     settings_type: type[SettingsT]
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if "name" in vars(cls):
+            defined[cls.name] = cls
 
     def __init__(self, env: Any, *, seed: int | None = None, **settings: Any) -> None:
         self.settings = self.settings_type(**settings)
