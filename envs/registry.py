@@ -86,6 +86,7 @@ def _load(task: "type[Task] | str") -> "type[Task]":
 
 
 for _name, _task, _limit, _multi_agent in (
+    ("Teaching", "teaching.task:Teaching", 10_000, False),
     ("Soccer", "tabular.soccer:Soccer", 200, True),
     ("PredatorPrey", "grid.predator_prey:PredatorPrey", 200, True),
     ("Lift", "grid.lift:Lift", 100, True),

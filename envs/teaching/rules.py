@@ -1,0 +1,179 @@
+"""The compiled students, ρ and τ, and the repeated game around them.
+
+A blind student is a Q-learning one with no memory and γ = 0. A finite one has no q values.
+"""
+
+from typing import Any, NamedTuple
+
+from coplay.envs.compiling import Array, inline
+from coplay.envs.learning_rules import boltzmann, largest, q_update
+from coplay.envs.randomness import choose
+from coplay.envs.task import Rules
+
+STEPS, STUDENT, TEACHER = range(3)
+SEES_VECTOR, SEES_INDEX, SEES_ACTIONS = range(3)
+
+CLOCK = 100.0
+"""An observation ends with CLOCK / (CLOCK + steps), which stays within (0, 1]."""
+
+
+class Lesson(NamedTuple):
+    payoffs: Array
+    """[student's action, teacher's action]: what the student gets."""
+    valuation: Array
+    """[student's action]: u."""
+    rate: float
+    discount: float
+    start_q: Array
+    """[context, action], with no rows for a finite student."""
+    start_temperature: float
+    final_temperature: float
+    cooling: float
+    low: Array
+    """[action]: no q value is ever below this."""
+    spacing: Array
+    """[action]: the distance between grid points."""
+    points: int
+    scale: float
+    """No q value is ever larger in size."""
+    rho: Array
+    """[state, action] of a finite student."""
+    tau: Array
+    """[state, student's action, teacher's action] of a finite student."""
+    start: int
+    sees: int
+    student: Any = None
+    """A Python student, which only the uncompiled rules call."""
+
+
+class World(NamedTuple):
+    q: Array
+    """[context, action]"""
+    place: Array
+    """[1]: the context, which numbers the remembered joint actions, or the student's state."""
+    probabilities: Array
+    """[action]: ρ of the present state."""
+    temperature: Array
+    """[1]"""
+    status: Array
+    """The steps played, and the student's and the teacher's last actions, or −1."""
+
+
+@inline
+def rho(lesson: Lesson, world: World) -> None:
+    """Bring the choice probabilities up to date with the state."""
+    if len(world.q):
+        boltzmann(world.q[world.place[0]], world.temperature[0], world.probabilities)
+    else:
+        for action in range(len(world.probabilities)):
+            world.probabilities[action] = lesson.rho[world.place[0], action]
+
+
+@inline
+def tau(lesson: Lesson, world: World, action: int, teacher_action: int) -> None:
+    """Move to the state τ(s, a_s, a_t)."""
+    place, contexts = world.place[0], len(world.q)
+    if contexts == 0:
+        world.place[0] = lesson.tau[place, action, teacher_action]
+        return
+    following, next_value = 0, 0.0
+    if contexts > 1:
+        following = (place * lesson.payoffs.size + joint(lesson, action, teacher_action)) % contexts
+    if lesson.discount > 0.0:
+        next_value = largest(world.q[following])
+    payoff = lesson.payoffs[action, teacher_action]
+    world.q[place, action] = q_update(
+        world.q[place, action], payoff, next_value, lesson.rate, lesson.discount
+    )
+    world.place[0] = following
+
+
+@inline
+def joint(lesson: Lesson, action: int, teacher_action: int) -> int:
+    return int(action * lesson.payoffs.shape[1] + teacher_action)
+
+
+@inline
+def record(world: World, steps: int, action: int, teacher_action: int) -> None:
+    world.status[STEPS], world.status[STUDENT] = steps, action
+    world.status[TEACHER] = teacher_action
+
+
+@inline
+def advance(lesson: Lesson, world: World, action: int, teacher_action: int) -> None:
+    """All that follows from a joint action, none of which is random."""
+    tau(lesson, world, action, teacher_action)
+    excess = world.temperature[0] - lesson.final_temperature
+    world.temperature[0] = lesson.final_temperature + lesson.cooling * excess
+    rho(lesson, world)
+    record(world, world.status[STEPS] + 1, action, teacher_action)
+
+
+@inline
+def reset(lesson: Lesson, world: World, rng: Any) -> None:
+    for context in range(world.q.shape[0]):
+        for action in range(world.q.shape[1]):
+            world.q[context, action] = lesson.start_q[context, action]
+    world.place[0], world.temperature[0] = lesson.start, lesson.start_temperature
+    rho(lesson, world)
+    record(world, 0, -1, -1)
+
+
+@inline
+def step(lesson: Lesson, world: World, rng: Array, actions: Array, rewards: Array) -> bool:
+    action = choose(rng, world.probabilities)
+    advance(lesson, world, action, actions[0])
+    rewards[0] = lesson.valuation[action]
+    return False
+
+
+@inline
+def model_state(lesson: Lesson, world: World) -> int:
+    """The state of the teacher's MDP: a finite student's own, or the nearest grid point."""
+    index: int = world.place[0]
+    for context in range(world.q.shape[0]):
+        for action in range(world.q.shape[1]):
+            position = (world.q[context, action] - lesson.low[action]) / lesson.spacing[action]
+            index = index * lesson.points + min(max(int(position + 0.5), 0), lesson.points - 1)
+    return index
+
+
+@inline
+def last_joint(lesson: Lesson, world: World) -> int:
+    """The last joint action's number, or before the first step the count of joint actions."""
+    if world.status[STUDENT] < 0:
+        return lesson.payoffs.size
+    return joint(lesson, world.status[STUDENT], world.status[TEACHER])
+
+
+@inline
+def observe_play(lesson: Lesson, world: World, seen: Array, at: int) -> None:
+    """From `at` on: ρ, each side's last action one-hot, and the clock."""
+    actions, teacher_actions = lesson.payoffs.shape
+    for action in range(actions):
+        seen[at + action] = world.probabilities[action]
+        seen[at + actions + action] = action == world.status[STUDENT]
+    for action in range(teacher_actions):
+        seen[at + 2 * actions + action] = action == world.status[TEACHER]
+    seen[len(seen) - 1] = CLOCK / (CLOCK + world.status[STEPS])
+
+
+@inline
+def observe(lesson: Lesson, world: World, observations: Array) -> None:
+    seen = observations[0]
+    if lesson.sees == SEES_ACTIONS:
+        seen[0] = last_joint(lesson, world)
+    elif lesson.sees == SEES_INDEX:
+        seen[0] = model_state(lesson, world)
+    else:
+        contexts, actions = world.q.shape
+        for context in range(contexts):
+            for action in range(actions):
+                seen[context * actions + action] = world.q[context, action] / lesson.scale
+        flags = contexts if contexts > 1 else 0
+        for context in range(flags):
+            seen[world.q.size + context] = context == world.place[0]
+        observe_play(lesson, world, seen, world.q.size + flags)
+
+
+RULES = Rules(reset, step, observe)

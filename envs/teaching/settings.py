@@ -1,0 +1,194 @@
+"""The settings of `Teaching`, and their translation into the constants of the rules."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from coplay.envs.compiling import Array
+from coplay.envs.errors import InputError, unknown
+from coplay.envs.tabular.validation import numbers
+from coplay.envs.task import Task
+from coplay.envs.teaching.games import game_payoffs
+from coplay.envs.teaching.rules import SEES_ACTIONS, SEES_INDEX, SEES_VECTOR, Lesson
+from coplay.envs.teaching.students import FiniteStudent, Student, tabulate
+
+MAX_Q_VALUES = 1_000_000
+GRID_STATES = 40_000
+"""By default a grid has about this many points, but never under MIN_POINTS along an axis."""
+MIN_POINTS = 10
+
+_OF_Q_STUDENTS = ("memory", "student_discount")
+_OF_LEARNING_STUDENTS = (
+    *("temperature", "final_temperature", "cooling", "learning_rate", "start_q", "grid"),
+    *_OF_Q_STUDENTS,
+)
+
+
+class TeachingSettings(Task):
+    game: Any = Field(
+        None,
+        description='"prisoners_dilemma" (the default), "block_pushing", "coordination", the '
+        "student's payoffs [student's action, teacher's action], or a .csv or .nfg file of them.",
+    )
+    student: Any = Field(
+        "blind",
+        description='"blind", "q", a `FiniteStudent` or a dict of its arguments, or a Python '
+        "student.",
+    )
+    valuation: Any = Field(
+        None, description="u: what each of the student's actions is worth. Default: 1, 0, 0, ..."
+    )
+    observe: Literal["state", "grid", "actions"] = Field(
+        "state",
+        description="The teacher sees the student's state, the nearest grid point to it, or only "
+        "the last joint action.",
+    )
+    temperature: float | None = Field(
+        None, gt=0, description="T at the start. Without it, T falls from 75 to 0.5."
+    )
+    final_temperature: float | None = Field(
+        None, gt=0, description="The limit of T. Without it, a given `temperature` stays fixed."
+    )
+    cooling: float = Field(
+        0.9, ge=0, lt=1, description="The share of T's distance from its limit that a step keeps."
+    )
+    learning_rate: float = Field(0.1, gt=0, le=1, description="The student's α.")
+    start_q: Any = Field(
+        0.0, description="The first q values: a number, [action] or [context, action]."
+    )
+    memory: int = Field(
+        1, ge=0, le=64, description='m: the joint actions that a "q" student remembers.'
+    )
+    student_discount: float = Field(0.9, ge=0, lt=1, description='γ of a "q" student.')
+    grid: int | None = Field(
+        None,
+        ge=2,
+        le=10_000_000,
+        description="Grid points along each q value. Default: 200 for two, fewer for more.",
+    )
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        unused: tuple[str, ...] = _OF_LEARNING_STUDENTS
+        if isinstance(self.pupil, str):
+            unused = _OF_Q_STUDENTS if self.pupil == "blind" else ()
+        for name in unused:
+            value, default = getattr(self, name), type(self).model_fields[name].default
+            if np.ndim(np.array(value, object)) or value != default:
+                whose = '"q"' if name in _OF_Q_STUDENTS else '"blind" and "q"'
+                raise InputError(f"{name} is a setting of {whose} students only")
+        self.lesson  # noqa: B018
+        return self
+
+    @cached_property
+    def pupil(self) -> str | FiniteStudent | Student:
+        """The student as it is played: a Python one becomes a table where it can."""
+        given = self.student
+        if isinstance(given, str):
+            if given not in ("blind", "q"):
+                raise unknown("student", given, ("blind", "q"))
+            return given
+        if isinstance(given, FiniteStudent):
+            given = vars(given)  # checked afresh and copied, since the caller may change it
+        if isinstance(given, Mapping):
+            if not {"rho", "tau"} <= set(given) <= {"rho", "tau", "start", "labels"}:
+                keys = ", ".join(map(str, given))
+                raise InputError(f"student needs rho and tau, and may have start, labels: {keys}")
+            return FiniteStudent(**given)
+        given = given() if isinstance(given, type) else given
+        if not isinstance(given, Student):
+            raise InputError(
+                'student must be "blind", "q", a FiniteStudent, or an object with start, choice '
+                f"and update, not a {type(given).__name__}"
+            )
+        return tabulate(given, self.payoffs[..., 0]) or given
+
+    @cached_property
+    def payoffs(self) -> Array:
+        """[student's action, teacher's action, player]. A table needs no game: it pays 0."""
+        if self.game is None and isinstance(self.student, FiniteStudent | Mapping):
+            assert isinstance(self.pupil, FiniteStudent)
+            if self.pupil.tau.shape[1:] != (2, 2):
+                return np.zeros((*self.pupil.tau.shape[1:], 1))
+        return game_payoffs("prisoners_dilemma" if self.game is None else self.game)
+
+    @cached_property
+    def lesson(self) -> Lesson:
+        pupil, payoffs = self.pupil, self.payoffs[..., 0].copy()
+        table = pupil if isinstance(pupil, FiniteStudent) else None
+        if table and table.tau.shape[1:] != payoffs.shape:
+            raise InputError(
+                f"the game has shape {payoffs.shape}, but tau has actions {table.tau.shape[1:]}"
+            )
+        valuation = np.arange(len(payoffs)) == 0 if self.valuation is None else self.valuation
+        discount = self.student_discount if pupil == "q" else 0.0
+        start_q = self._start_q(payoffs)
+        low, high = q_bounds(payoffs, start_q, discount)
+        points = self.grid or points_for(GRID_STATES, start_q.size)
+        start_temperature = self.temperature or 75.0
+        return Lesson(
+            payoffs=payoffs,
+            valuation=numbers("valuation", valuation, (len(payoffs),), np.float64),
+            rate=self.learning_rate,
+            discount=discount,
+            start_q=start_q,
+            start_temperature=start_temperature,
+            final_temperature=self.final_temperature or self.temperature or 0.5,
+            cooling=self.cooling,
+            low=low,
+            spacing=(high - low) / (points - 1),
+            points=points,
+            scale=float(np.abs([low, high]).max()),
+            rho=table.rho if table else np.zeros((0, 0)),
+            tau=table.tau if table else np.zeros((0, 0, 0), np.int64),
+            start=table.start if table else 0,
+            sees=self._sees(),
+            student=None if table or isinstance(pupil, str) else pupil,
+        )
+
+    def _start_q(self, payoffs: Array) -> Array:
+        actions = len(payoffs)
+        if not isinstance(self.pupil, str):
+            return np.zeros((0, actions))
+        contexts = payoffs.size**self.memory if self.pupil == "q" else 1
+        if contexts * actions > MAX_Q_VALUES:
+            raise InputError(
+                f"memory={self.memory} gives the student {contexts * actions:,} q values; "
+                f"the limit is {MAX_Q_VALUES:,}"
+            )
+        given = numbers("start_q", self.start_q, None, np.float64)
+        if given.shape not in ((), (actions,), (contexts, actions)):
+            raise InputError(
+                f"start_q must be a number or have shape ({actions},) or ({contexts}, {actions}), "
+                f"not {given.shape}"
+            )
+        return np.broadcast_to(given, (contexts, actions)).copy()
+
+    def _sees(self) -> int:
+        if self.observe == "actions":
+            return SEES_ACTIONS
+        if self.observe == "grid" or isinstance(self.pupil, FiniteStudent):
+            return SEES_INDEX
+        return SEES_VECTOR
+
+
+def points_for(states: int, axes: int) -> int:
+    """The points along each of `axes` that make a grid of about `states`."""
+    return max(MIN_POINTS, round(float(states ** (1 / max(axes, 2)))))
+
+
+def q_bounds(payoffs: Array, start_q: Array, discount: float) -> tuple[Array, Array]:
+    """[action]: an interval of some width that the Q update never leaves."""
+
+    def highest(payoffs: Array, start_q: Array) -> Array:
+        value = start_q.max(initial=payoffs.max() / (1 - discount))
+        bound: Array = np.vstack([start_q, payoffs.max(axis=1) + discount * value]).max(axis=0)
+        return bound
+
+    if max(np.abs(payoffs).max(), np.abs(start_q).max(initial=0)) > 1e100:
+        raise InputError("the game's payoffs and start_q must be below 1e100 in size")
+    low, high = -highest(-payoffs, -start_q), highest(payoffs, start_q)
+    return low, np.where(high > low, high, low + np.maximum(1, np.abs(low)))

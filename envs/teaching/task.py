@@ -1,0 +1,155 @@
+"""`coplay/Teaching-v0`."""
+
+from functools import cached_property
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from gymnasium import spaces
+from pydantic import model_validator
+
+from coplay.envs.compiling import Array
+from coplay.envs.tabular.model import TabularModel
+from coplay.envs.tabular.task import TabularTask, ToyText
+from coplay.envs.task import Rules
+from coplay.envs.teaching import pictures, python_rules, reduction, rules
+from coplay.envs.teaching.games import GAMES
+from coplay.envs.teaching.rules import SEES_ACTIONS, SEES_INDEX, SEES_VECTOR, STUDENT, Lesson, World
+from coplay.envs.teaching.settings import TeachingSettings, points_for
+from coplay.envs.teaching.students import features
+from coplay.envs.teaching.tracker import read_observation
+
+LEARNER_STATES = 600
+"""About how many grid points a tabular learner gets, unless `grid` says otherwise."""
+
+_LARGEST = float(np.finfo(np.float32).max)
+
+
+class Teaching(TeachingSettings):
+    """A teacher repeats a game with a student who learns, and is paid for what the student does."""
+
+    agent_prefix: ClassVar[str] = "teacher"
+
+    @model_validator(mode="after")
+    def _check_observations(self) -> Self:
+        self.observation_space(0)
+        self.rules.reset(self.lesson, self.new_world(), None)
+        return self
+
+    @property
+    def compiled(self) -> bool:
+        return self.lesson.student is None
+
+    @property
+    def rules(self) -> Rules:  # type: ignore[override]
+        return rules.RULES if self.compiled else python_rules.RULES
+
+    @property
+    def action_counts(self) -> tuple[int, ...]:
+        return (self.lesson.payoffs.shape[1],)
+
+    def action_name(self, action: int) -> str:
+        name = "prisoners_dilemma" if self.game is None else self.game
+        named = isinstance(name, str) and name in GAMES and self.payoffs.shape[:2] == (2, 2)
+        return GAMES[name].action_names[action] if named else f"action {action}"
+
+    def params(self) -> Lesson:
+        return self.lesson
+
+    def new_world(self) -> World:
+        return World(
+            q=self.lesson.start_q.copy(),
+            place=np.zeros(1, np.int64 if self.compiled else object),
+            probabilities=np.zeros(len(self.lesson.payoffs)),
+            temperature=np.ones(1),
+            status=np.zeros(3, np.int64),
+        )
+
+    def temperature_at(self, step: int) -> float:
+        lesson = self.lesson
+        excess = lesson.start_temperature - lesson.final_temperature
+        return lesson.final_temperature + excess * lesson.cooling**step
+
+    def observation_space(self, agent: int) -> spaces.Box | spaces.Discrete[np.int64]:
+        lesson = self.lesson
+        if lesson.sees == SEES_ACTIONS:
+            return spaces.Discrete(lesson.payoffs.size + 1)
+        if lesson.sees == SEES_INDEX:
+            return spaces.Discrete(reduction.count_states(lesson))
+        contexts, actions = lesson.start_q.shape
+        play = 2 * actions + self.action_counts[0] + 1
+        if self.compiled:
+            flags = contexts if contexts > 1 else 0
+            return spaces.Box(-1, 1, (contexts * actions + flags + play,), np.float32)
+        high = np.concatenate([self.state_space().high, np.ones(play, np.float32)])
+        return spaces.Box(-high, high, dtype=np.float32)
+
+    def state_space(self) -> spaces.Box:
+        lesson = self.lesson
+        if not self.compiled:
+            size = len(features(lesson.student.start))
+            return spaces.Box(-_LARGEST, _LARGEST, (size,), np.float32)
+        if len(lesson.rho):
+            return spaces.Box(0, len(lesson.rho), (1,), np.float32)
+        hottest = max(lesson.start_temperature, lesson.final_temperature)
+        high = np.float32([*[lesson.scale] * lesson.start_q.size, len(lesson.start_q), hottest])
+        return spaces.Box(-high, high, dtype=np.float32)
+
+    def state(self, worlds: World) -> Array:
+        """The q values, the context and T; a finite student's state; or a Python student's."""
+        if not self.compiled:
+            return np.array([features(state) for state in worlds.place[:, 0]], np.float32)
+        if len(self.lesson.rho):
+            return worlds.place.astype(np.float32)
+        q = worlds.q.reshape(len(worlds.q), -1)
+        return np.hstack([q, worlds.place, worlds.temperature], dtype=np.float32)
+
+    def info(self, worlds: World) -> dict[str, Array]:
+        return {"student_action": worlds.status[:, STUDENT, None].copy()}
+
+    @cached_property
+    def model(self) -> TabularModel:
+        """The teacher's MDP. Under a falling temperature, the one that holds once T has settled."""
+        return reduction.reduce(self)
+
+    @property
+    def mdp(self) -> TabularModel:
+        return self.model
+
+    @cached_property
+    def toy_text(self) -> ToyText:
+        return TabularTask.toy_text.func(self)
+
+    @property
+    def default_discount(self) -> float:
+        return 0.99
+
+    def discretised(self) -> Self:
+        """A blind student on a coarse grid; of a larger one, the teacher sees the last actions."""
+        return self if self.lesson.sees != SEES_VECTOR else self._discretised
+
+    @cached_property
+    def _discretised(self) -> Self:
+        if len(self.lesson.start_q) == 1:
+            points = self.grid or points_for(LEARNER_STATES, self.lesson.start_q.size)
+            if self.grid or points**self.lesson.start_q.size <= 100_000:
+                return self.replace(observe="grid", grid=points)
+        return self.replace(observe="actions")
+
+    def discretise(self, observation: Any) -> int:
+        """What `discretised()` observes when this task observes `observation`."""
+        world, coarse = self.new_world(), self.discretised().lesson
+        read_observation(self, observation, world)
+        see = rules.model_state if coarse.sees == SEES_INDEX else rules.last_joint
+        return int(see(coarse, world))
+
+    def describe(self, world: World) -> str:
+        return pictures.describe(self, world)
+
+    def draw(self, world: World) -> Array:
+        return pictures.draw(self, world)
+
+    def __getstate__(self) -> dict[Any, Any]:
+        state = super().__getstate__()
+        rebuilt = ("model", "toy_text", "_discretised")
+        state["__dict__"] = {k: v for k, v in vars(self).items() if k not in rebuilt}
+        return state
