@@ -6,6 +6,8 @@ wide as the largest view range, so no view or move needs a bounds check.
 
 from typing import NamedTuple
 
+import numpy as np
+
 from coplay.envs.compiling import Array, copy_bytes, inline, jitable
 from coplay.envs.randomness import below, shuffled
 
@@ -32,7 +34,7 @@ class Grid(NamedTuple):
     """The largest of `view_ranges`."""
     n_planes: int
     shares: bool
-    steps: tuple[int, int, int, int, int]
+    steps: Array
     """What each of the first five actions adds to a cell."""
     view_ranges: Array
     plane: Array
@@ -73,24 +75,32 @@ GROUPS, AGENTS_LEFT, ITEMS_LEFT = range(3)
 
 @inline
 def _put(grid: Grid, world: World, piece: int, cell: int) -> None:
-    world.position[piece] = cell
-    world.cells[cell] = piece
-    world.planes[cell * grid.n_planes + grid.plane[piece]] = grid.mark[piece]
+    at, who = np.uint64(cell), np.uint64(piece)  # unsigned, to skip the test for negative indices
+    world.position[who] = cell
+    world.cells[at] = piece
+    world.planes[np.uint64(cell * grid.n_planes + grid.plane[who])] = grid.mark[who]
 
 
 @inline
 def _lift(grid: Grid, world: World, piece: int) -> None:
-    cell = world.position[piece]
-    world.cells[cell] = EMPTY
-    world.planes[cell * grid.n_planes + grid.plane[piece]] = 0
+    who = np.uint64(piece)
+    cell = world.position[who]
+    world.cells[np.uint64(cell)] = EMPTY
+    world.planes[np.uint64(cell * grid.n_planes + grid.plane[who])] = 0
+
+
+@inline
+def beside(grid: Grid, world: World, piece: int, direction: int) -> int:
+    """What is in the next cell: a piece, EMPTY or WALL."""
+    cell = world.position[np.uint64(piece)] + grid.steps[np.uint64(direction)]
+    return int(world.cells[np.uint64(cell)])
 
 
 @inline
 def move(grid: Grid, world: World, piece: int, direction: int) -> None:
     """Take one step, or stay if the way is not free."""
-    cell = world.position[piece]
-    step = grid.steps[direction]
-    target = cell + step * (world.cells[cell + step] == EMPTY)
+    is_free = beside(grid, world, piece, direction) == EMPTY
+    target = world.position[piece] + grid.steps[direction] * is_free
     _lift(grid, world, piece)
     _put(grid, world, piece, target)
 
@@ -143,10 +153,9 @@ def move_agents(grid: Grid, world: World, rng: Array, actions: Array) -> None:
 @inline
 def wander(grid: Grid, world: World, rng: Array, piece: int) -> None:
     """Move to a random free adjacent cell, if there is one."""
-    cell = world.position[piece]
     free = count = 0
     for direction in range(4):  # packs the free directions two bits each, without a branch
-        is_free = world.cells[cell + grid.steps[direction]] == EMPTY
+        is_free = beside(grid, world, piece, direction) == EMPTY
         free |= (direction * is_free) << (2 * count)
         count += is_free
     move(grid, world, piece, (free >> (2 * below(rng, count))) & 3)
@@ -156,10 +165,9 @@ def wander(grid: Grid, world: World, rng: Array, piece: int) -> None:
 def gather(grid: Grid, world: World, piece: int, actions: tuple[int, ...]) -> int:
     """Put in `world.members` the agents beside `piece` that chose `actions[d]`, where d is the
     direction from the piece to them. Returns how many there are."""
-    cell = world.position[piece]
     count = 0
     for side in range(4):
-        neighbour = world.cells[cell + grid.steps[side]]
+        neighbour = beside(grid, world, piece, side)
         world.members[count] = neighbour
         count += world.action[neighbour] == actions[side]
     return count
@@ -200,18 +208,17 @@ def legal_moves(grid: Grid, world: World, agent: int, mask: Array) -> bool:
     """Allow staying and the moves that keep to the map, and nothing else. Is `agent` in play?"""
     for action in range(len(mask)):
         mask[action] = action == STAY
-    cell = world.position[agent]
-    if cell == REMOVED:
+    if world.position[agent] == REMOVED:
         return False
     for direction in range(4):
-        mask[direction] = world.cells[cell + grid.steps[direction]] != WALL
+        mask[direction] = beside(grid, world, agent, direction) != WALL
     return True
 
 
 @inline
 def holds_item(grid: Grid, world: World, agent: int, direction: int) -> bool:
     """Is there an item in the next cell?"""
-    return bool(world.cells[world.position[agent] + grid.steps[direction]] >= grid.n_agents)
+    return beside(grid, world, agent, direction) >= grid.n_agents
 
 
 @inline

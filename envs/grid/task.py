@@ -104,7 +104,7 @@ class GridTask(TeamTask):
             view_range=self.reach,
             n_planes=2,
             shares=self.reward == "shares",
-            steps=(1, width, -1, -width, 0),
+            steps=np.array([1, width, -1, -width, 0]),
             view_ranges=np.full(self.n_agents, self.view_range, np.int32),
             plane=np.repeat(np.array([0, 1], np.uint8), [self.n_agents, self.n_items]),
             mark=np.array(self.marks(), np.uint8),
