@@ -1,6 +1,7 @@
 """PettingZoo's Parallel API."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,10 +15,20 @@ Dicts = tuple[dict[str, Any], dict[str, float], dict[str, bool], dict[str, bool]
 
 
 class ParallelEnv(Roster, pettingzoo.ParallelEnv):  # type: ignore[misc]
+    _seed: int | None = None
+
+    @cached_property
+    def np_random(self) -> np.random.Generator:
+        """For wrappers that draw from it, such as SuperSuit's frame skip. The rules do not."""
+        return np.random.default_rng(self._seed)
+
     def reset(
         self, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[dict[str, Any], dict[str, Any]]:
         observations = self.batch.reset(seed)
+        if seed is not None:
+            self._seed = seed
+            vars(self).pop("np_random", None)
         self.agents = list(self.possible_agents)
         return self._observations(observations), self._infos()
 

@@ -1,0 +1,77 @@
+"""The Gymnasium environment with Tuple spaces that EPyMARL's `gymma` wrapper expects.
+
+Importing this module registers each multi-agent id `coplay/NAME` as `epymarl/NAME` too.
+"""
+
+from typing import Any
+
+import gymnasium
+from gymnasium import spaces
+
+from coplay.envs.errors import InputError
+from coplay.envs.faces.parallel import ParallelEnv
+from coplay.envs.faces.viewer import METADATA
+from coplay.envs.registry import build_task, ids, is_multi_agent
+from coplay.envs.settings import whole_number
+from coplay.envs.task import Task, TeamTask
+
+
+class TupleEnv(gymnasium.Env[Any, Any]):
+    """Observations, actions and rewards are sequences by agent; the two endings are single flags.
+
+    EPyMARL adds the rewards up, so a team is paid in shares unless `reward` says otherwise.
+    """
+
+    metadata = METADATA
+
+    def __init__(
+        self,
+        task: Task | type[Task] | str,
+        max_cycles: int | None = None,
+        render_mode: str | None = None,
+        **settings: Any,
+    ) -> None:
+        task = build_task(task, settings)
+        if isinstance(task, TeamTask) and "reward" not in task.given():
+            task = task.replace(reward="shares")
+        self._env = ParallelEnv(task, max_cycles, render_mode)
+        self.render_mode = render_mode
+        self.n_agents = len(self._env.possible_agents)
+        self.observation_space = spaces.Tuple(self._env.observation_spaces.values())
+        self.action_space = spaces.Tuple(self._env.action_spaces.values())
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        super().reset(seed=None if seed is None else whole_number("seed", seed, 0))
+        observations, _ = self._env.reset(seed)
+        return tuple(observations.values()), {}
+
+    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
+        agents = self._env.possible_agents
+        if not hasattr(action, "__len__") or len(action) != self.n_agents:
+            raise InputError(f"give one action for each of the {self.n_agents} agents")
+        observations, rewards, terminated, truncated, _ = self._env.step(
+            dict(zip(agents, action, strict=True))
+        )
+        over, cut_off = terminated[agents[0]], truncated[agents[0]]
+        # EPyMARL bootstraps on this key, not on `truncated`.
+        info = {"episode_limit": cut_off}
+        return tuple(observations.values()), list(rewards.values()), over, cut_off, info
+
+    def render(self) -> Any:
+        return self._env.render()
+
+    def close(self) -> None:
+        self._env.close()
+
+
+for _spec in map(gymnasium.spec, filter(is_multi_agent, ids())):
+    gymnasium.register(
+        f"epymarl/{_spec.id.rpartition('/')[2]}",
+        entry_point=f"{__name__}:TupleEnv",
+        # The limit is not left to a TimeLimit wrapper, which would not set `episode_limit`.
+        kwargs={**_spec.kwargs, "max_cycles": _spec.max_episode_steps},
+        order_enforce=False,
+        disable_env_checker=True,
+    )
