@@ -2,7 +2,7 @@
 precipice". A stratum is the runs of one agent on one environment."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,3 +41,46 @@ def bootstrap_interval(
         estimates.append(statistic(*samples))
     low, high = np.percentile(np.concatenate(estimates), [2.5, 97.5], axis=0)
     return low, high
+
+
+class Estimate(NamedTuple):
+    """A statistic and its 95% bootstrap interval. One run a stratum gives no interval."""
+
+    value: float
+    low: float | None
+    high: float | None
+
+
+def estimate(strata: Sequence[Floats], statistic: Callable[..., Floats]) -> Estimate:
+    value = float(statistic(*(runs[None] for runs in strata))[0])
+    if max(map(len, strata)) == 1:
+        return Estimate(value, None, None)
+    return Estimate(value, *map(float, bootstrap_interval(strata, statistic)))
+
+
+def mean(scores: Floats) -> Estimate:
+    return estimate([scores], lambda sample: sample.mean(axis=1))
+
+
+def pooled_interquartile_mean(strata: Sequence[Floats]) -> Estimate:
+    """Over all runs of one agent, a stratum for each environment."""
+    return estimate(strata, lambda *samples: interquartile_mean(np.concatenate(samples, axis=1)))
+
+
+def probability_of_improvement(xs: Sequence[Floats], ys: Sequence[Floats]) -> Estimate:
+    """The chance that a run of X beats a run of Y on a random environment. A tie counts half."""
+
+    def average(*samples: Floats) -> Floats:
+        pairs = zip(samples[: len(xs)], samples[len(xs) :], strict=True)
+        return np.asarray(np.mean([_wins(x, y) for x, y in pairs], axis=0))
+
+    return estimate([*xs, *ys], average)
+
+
+def _wins(x: Floats, y: Floats) -> Floats:
+    """Mann and Whitney's U as a share of all pairs, for each row. Ranks make it n log n."""
+    from scipy.stats import rankdata  # slow to import, and only reports need it
+
+    n, m = x.shape[1], y.shape[1]
+    ranks = rankdata(np.concatenate([x, y], axis=1), axis=1)
+    return np.asarray((ranks[:, :n].sum(axis=1) - n * (n + 1) / 2) / (n * m))

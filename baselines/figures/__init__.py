@@ -1,7 +1,7 @@
 """The look shared by every figure, and the writers of pictures. None needs a display."""
 
 import io
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
@@ -14,8 +14,8 @@ from matplotlib.rcsetup import cycler
 from numpy.typing import ArrayLike
 from PIL import Image
 
-from coplay.agents.storage import StrPath, write_atomically
 from coplay.baselines.statistics import bootstrap_interval
+from coplay.envs.formats.files import StrPath, write_atomically
 
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#333333", "#999999")
 """After Okabe and Ito's palette, which readers with colour blindness can tell apart."""
@@ -44,12 +44,19 @@ def style() -> AbstractContextManager[None]:
     return matplotlib.rc_context(_STYLE)
 
 
-def curve(axes: Axes, x: ArrayLike, runs: ArrayLike, label: str | None = None, **line: Any) -> None:
-    """Plot the mean of `runs` [seed, point], in a band of its 95% bootstrap interval."""
+def curve(
+    axes: Axes,
+    x: ArrayLike,
+    runs: ArrayLike,
+    label: str | None = None,
+    centre: Callable[..., Any] = np.mean,
+    **line: Any,
+) -> None:
+    """Plot the `centre` of `runs` [seed, point], in a band of its 95% bootstrap interval."""
     values = np.asarray(runs, float)
-    (drawn,) = axes.plot(x, values.mean(axis=0), label=label, **line)
+    (drawn,) = axes.plot(x, centre(values, axis=0), label=label, **line)
     if len(values) > 1:
-        low, high = bootstrap_interval([values], lambda sample: sample.mean(axis=1))
+        low, high = bootstrap_interval([values], lambda sample: centre(sample, axis=1))
         axes.fill_between(x, low, high, color=drawn.get_color(), alpha=0.18, linewidth=0)
 
 

@@ -1,0 +1,3 @@
+from coplay.baselines.cli import main
+
+main(prog_name="coplay")

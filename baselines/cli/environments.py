@@ -1,0 +1,132 @@
+"""The commands about environments: list, demo, check and solve."""
+
+import json
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import click
+
+from coplay.baselines.cli import options
+
+
+@click.command("list")
+@click.argument("name", required=False)
+@options.imports
+def list_(name: str | None, imports: tuple[str, ...]) -> None:
+    """List environments, agents and published results.
+
+    With the NAME of an environment or an agent, list its settings.
+    """
+    from coplay.agents import learner_names
+    from coplay.baselines.reproduce import titles
+    from coplay.baselines.runs.imports import import_all
+    from coplay.envs import registry
+
+    import_all(imports)
+    if name:
+        return _print_sections({f"Settings of {name}": _settings_of(name)})
+    summaries = {env_id: _first_line(registry.task_type(env_id)) for env_id in registry.ids()}
+    agents = dict.fromkeys(learner_names(), "")
+    _print_sections({"Environments": summaries, "Agents": agents, "Published results": titles()})
+
+
+def _first_line(kind: type) -> str:
+    return " ".join((kind.__doc__ or "").strip().partition("\n\n")[0].split())
+
+
+def _settings_of(name: str) -> dict[str, str]:
+    from coplay.agents import learner_names, learner_type
+    from coplay.baselines.runs import environments
+    from coplay.envs import errors, registry
+
+    if name in learner_names():
+        fields, rows = learner_type(name).settings_type.model_fields, {}
+    else:
+        try:
+            env_id = environments.full_id(name)
+        except errors.InputError:
+            known = [*learner_names(), *map(environments.short_name, registry.ids())]
+            raise errors.unknown("environment or agent", name, known) from None
+        fields = registry.task_type(env_id).model_fields
+        limit = environments.default_settings(env_id)[environments.LIMIT]
+        rows = {f"{environments.LIMIT}={limit}": "Episodes are cut off after this many steps."}
+    for key, field in fields.items():
+        default = (
+            "(required)"
+            if field.is_required()
+            else repr(field.get_default(call_default_factory=True))
+        )
+        rows[f"{key}={default}"] = field.description or ""
+    return rows
+
+
+def _print_sections(sections: Mapping[str, Mapping[str, str]]) -> None:
+    page = click.HelpFormatter(max_width=120)
+    for title, rows in sections.items():
+        if rows:
+            with page.section(title):
+                page.write_dl(list(rows.items()))
+    click.echo(page.getvalue(), nl=False)
+
+
+@click.command()
+@click.option("--out", type=options.PATH, default="coplay-demo.html", help="The page to write.")
+def demo(out: Path) -> None:
+    """Train and solve a few small tasks, and show them on one page."""
+    from coplay.baselines.demo import run
+
+    run(out)
+
+
+@click.command()
+@click.argument("env_id", metavar="ID")
+@options.env_settings
+@options.imports
+def check(env_id: str, settings: dict[str, Any], imports: tuple[str, ...]) -> None:
+    """Test that an environment keeps every promise of the APIs.
+
+    The exit status is 1 if any check fails.
+    """
+    from coplay.baselines.runs.environments import full_id
+    from coplay.baselines.runs.imports import import_all
+    from coplay.envs import contract
+
+    import_all(imports)
+    results = contract.check(full_id(env_id), **settings)
+    colours = {"pass": "green", "fail": "red", "warn": "yellow"}
+    for result in results:
+        status = click.style(f"{result.status:<4}", fg=colours.get(result.status))
+        click.echo(f"{status}  {result.name}" + (f": {result.detail}" if result.detail else ""))
+    if any(result.status == "fail" for result in results):
+        sys.exit(1)
+
+
+@click.command()
+@click.argument("env_id", metavar="ID")
+@options.env_settings
+@click.option("--discount", type=float, metavar="G", help="The discount factor.")
+@click.option("--horizon", type=options.Count(), metavar="H", help="Solve for this many steps.")
+@click.option("--average", is_flag=True, help="Solve for the long-run average reward a step.")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@options.imports
+def solve(
+    env_id: str, settings: dict[str, Any], as_json: bool, imports: tuple[str, ...], **criterion: Any
+) -> None:
+    """Compute the exact optimum.
+
+    It is the expected return from the start, for player 0 or the team.
+    """
+    from coplay.agents import solvers
+    from coplay.baselines.runs.environments import full_id
+    from coplay.baselines.runs.imports import import_all
+    from coplay.envs import make_task
+
+    import_all(imports)
+    answer = solvers.solve(make_task(full_id(env_id), **settings), **criterion)
+    if as_json:
+        return click.echo(json.dumps(answer))
+    for name, value in answer.items():
+        if value is not None:
+            click.echo(f"{name}: {value:.9g}" if isinstance(value, float) else f"{name}: {value}")

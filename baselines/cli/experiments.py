@@ -1,0 +1,95 @@
+"""The commands about many runs: sweep, report and reproduce."""
+
+import signal
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from coplay.baselines.cli import options
+
+if TYPE_CHECKING:
+    from coplay.baselines.sweeps.file import Sweep
+
+
+@click.command()
+@click.argument("file", type=options.PATH)
+@click.option("--out", type=options.PATH, help="The sweep's folder.  [default: runs/FILE's stem]")
+@options.jobs
+@options.scheduler
+@click.option("--dry-run", is_flag=True, help="Check the file and list its runs.")
+@options.imports
+def sweep(
+    file: Path,
+    out: Path | None,
+    jobs: int | None,
+    scheduler: str | None,
+    dry_run: bool,
+    imports: tuple[str, ...],
+) -> None:
+    """Cross environments, agents and seeds from a TOML file.
+
+    Run again, it skips what is finished. The exit status is 1 if any run fails.
+    """
+    from coplay.baselines.sweeps.file import Sweep
+
+    planned = Sweep(file, imports)
+    if dry_run:
+        planned.check()
+        for cell in planned.cells:
+            click.echo(f"{len(cell.seeds)} × {cell.agent} on {cell.environment}")
+        return
+    out = out or Path("runs", file.stem)
+    _run(planned, out, jobs, scheduler)
+    click.echo(f"All runs are finished. Next: coplay report {out}")
+
+
+def _run(planned: "Sweep", out: Path, jobs: int | None, scheduler: str | None) -> None:
+    from coplay.baselines.sweeps.running import run_sweep
+
+    if jobs and scheduler:
+        raise click.UsageError("--jobs is for this machine; a cluster's workers set their own")
+    planned.check()
+    with options.on_interrupt(signal.default_int_handler):  # the workers must be stopped
+        failures = run_sweep(planned, out, jobs, scheduler)
+    if failures:
+        click.echo("\n  ".join([f"Failed runs: {len(failures)}", *failures]), err=True)
+        sys.exit(1)
+
+
+@click.command()
+@click.argument("folder", metavar="DIR", type=options.PATH)
+@click.option("--out", type=options.PATH, help="The report's folder.  [default: DIR/report]")
+@options.imports
+def report(folder: Path, out: Path | None, imports: tuple[str, ...]) -> None:
+    """Write a page, figures and tables about the runs in a folder."""
+    from coplay.baselines.reports.page import write_report
+    from coplay.baselines.runs.imports import import_all
+
+    import_all(imports)
+    click.echo(write_report(folder, out or folder / "report"))
+
+
+@click.command()
+@click.argument("name")
+@click.option("--out", type=options.PATH, help="The folder to use.  [default: runs/NAME]")
+@click.option("--stored", is_flag=True, help="Run nothing: use the stored per-seed results.")
+@options.jobs
+@options.scheduler
+def reproduce(
+    name: str, out: Path | None, stored: bool, jobs: int | None, scheduler: str | None
+) -> None:
+    """Rerun a published table or figure.
+
+    It is shown beside the literature's values. `coplay list` shows the names.
+    """
+    from coplay.baselines.reproduce import published_sweep, show_rerun, show_stored
+
+    planned, out = published_sweep(name), out or Path("runs", name)
+    if not stored:
+        _run(planned, out, jobs, scheduler)
+    table = (show_stored if stored else show_rerun)(planned, out)
+    click.echo("\n\n".join(filter(None, [planned.title, planned.top.description, table])))
+    for figure in planned.top.figures:
+        click.echo(f"Figure: {out / figure}.png, .svg and .pdf", err=True)

@@ -1,0 +1,79 @@
+"""The options that several commands share."""
+
+import ast
+import json
+import signal
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from decimal import Decimal, InvalidOperation
+from pathlib import Path
+from typing import Any
+
+import click
+
+PATH = click.Path(path_type=Path)
+
+
+class Count(click.ParamType):
+    """A whole number, which may be written 1e6 or 1_000_000."""
+
+    name = "n"
+
+    def __init__(self, least: int = 1) -> None:
+        self.least = least
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        with suppress(InvalidOperation):
+            if self.least <= (number := Decimal(value)) < 2**63 and number == int(number):
+                return int(number)
+        self.fail(f"{value!r} is not a whole number from {self.least} to 2^63 - 1", param, ctx)
+
+
+def parse_value(text: str) -> Any:
+    """A JSON or Python literal in JSON's types, or else the text itself."""
+    for parse in json.loads, ast.literal_eval:
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            return json.loads(json.dumps(parse(text)))
+    return text
+
+
+def _settings(ctx: click.Context, param: click.Parameter, pairs: tuple[str, ...]) -> dict[str, Any]:
+    settings = {}
+    for pair in pairs:
+        name, equals, text = map(str.strip, pair.partition("="))
+        if not (name and equals):
+            raise click.BadParameter(f"{pair!r} must have the form NAME=VALUE")
+        if (name := name.replace("-", "_")) in settings:
+            raise click.BadParameter(f"{name} is given twice")
+        settings[name] = parse_value(text)
+    return settings
+
+
+def _settings_option(flag: str, name: str, owner: str) -> Callable[[Any], Any]:
+    text = f"A setting of the {owner}; may be repeated. `coplay list NAME` shows them."
+    return click.option(
+        flag, name, metavar="NAME=VALUE", multiple=True, callback=_settings, help=text
+    )
+
+
+env_settings = _settings_option("--env", "settings", "environment")
+agent_settings = _settings_option("--agent", "agent_settings", "agent")
+
+imports = click.option(
+    "--import",
+    "imports",
+    metavar="FILE.py|MODULE",
+    multiple=True,
+    help="Import your own tasks or learners first; may be repeated.",
+)
+jobs = click.option("--jobs", "-j", type=Count(), help="Runs at once.  [default: one a core]")
+scheduler = click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
+
+
+@contextmanager
+def on_interrupt(handler: Any) -> Iterator[None]:
+    before = signal.signal(signal.SIGINT, handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, before)

@@ -1,0 +1,92 @@
+"""The commands about one run: train and watch."""
+
+import sys
+import time
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import click
+
+from coplay.baselines.cli import options
+
+FRAMES_A_SECOND = 8
+
+
+@click.command()
+@click.argument("environment", metavar="ID")
+@click.argument("agent")
+@options.env_settings
+@options.agent_settings
+@click.option("--steps", type=options.Count(), help="Environment steps.  [default: the agent's]")
+@click.option("--seed", type=options.Count(0), default=0, help="One seed fixes the run.")
+@click.option("--out", type=options.PATH, help="The run's folder.  [default: one under runs/]")
+@click.option("--episodes", type=options.Count(), default=100, help="Episodes behind the score.")
+@click.option(
+    "--evaluate-every",
+    type=options.Count(),
+    help="Steps between points of the curve.  [default: a twentieth of the run]",
+)
+@click.option("--curve-episodes", type=options.Count(), default=20, help="Episodes behind a point.")
+@click.option("--tensorboard", is_flag=True, help="Log for TensorBoard too.")
+@options.imports
+def train(environment: str, out: Path | None, imports: tuple[str, ...], **fields: Any) -> None:
+    """Train one agent, and write its result to a folder.
+
+    Run again, it resumes. With more --steps, it extends the run.
+    """
+    from coplay.baselines.progress import progress_bar
+    from coplay.baselines.runs import training
+    from coplay.baselines.runs.environments import full_id
+    from coplay.baselines.runs.imports import import_all
+    from coplay.baselines.runs.plan import Training
+
+    import_all(imports)
+    plan = Training(environment=full_id(environment), **fields)
+    out = out or "runs" / plan.place()
+    bar = None
+
+    def show(trainer: training.Trainer) -> None:
+        nonlocal bar
+        if bar is None:
+            bar = bars.enter_context(progress_bar(trainer.target, trainer.learner.steps, "step"))
+        bar.set_postfix_str(f"score {trainer.metrics[-1]['score']:.4g}", refresh=False)
+        bar.update(trainer.learner.steps - bar.n)
+
+    with ExitStack() as bars:
+        result = training.train(plan, out, show)
+    assert result is not None
+    click.echo(
+        f"score {result['score']:.6g} after {result['steps']:,} steps "
+        f"and {result['seconds']:.1f} s of learning, in {out}"
+    )
+
+
+@click.command()
+@click.argument("run", type=options.PATH)
+@click.option("--gif", type=options.PATH, help="Save a GIF here.")
+@click.option("--window", is_flag=True, help="Play in a window.")
+@click.option("--episodes", type=options.Count(), default=1, help="Episodes to play.")
+@click.option("--steps", type=options.Count(), default=200, help="Cut each episode off here.")
+@click.option("--seed", type=options.Count(0), default=0, help="The seed of the episodes.")
+@options.imports
+def watch(run: Path, gif: Path | None, window: bool, imports: tuple[str, ...], **play: int) -> None:
+    """Play a run's policy in the terminal or a window, or save a GIF."""
+    from coplay.baselines.runs.imports import import_all
+    from coplay.baselines.runs.watching import Player
+
+    if gif and window:
+        raise click.UsageError("choose one of --gif and --window")
+    import_all(imports)
+    player = Player(run, "rgb_array" if gif else "human" if window else "ansi")
+    frames = player.frames(**play)
+    if gif:
+        from coplay.baselines.figures import save_gif
+
+        save_gif(frames, gif, FRAMES_A_SECOND)
+    for frame in frames:
+        if not window:
+            click.clear()
+            click.echo(frame)
+            time.sleep(1 / FRAMES_A_SECOND if sys.stdout.isatty() else 0)
+    click.echo(f"return {', '.join(f'{value:.6g}' for value in player.returns)}")

@@ -1,0 +1,87 @@
+"""Writes a report: one page that needs no other file, and beside it its figures and tables."""
+
+import base64
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+import jinja2
+from matplotlib.figure import Figure
+
+from coplay.baselines import figures, statistics
+from coplay.baselines.reports import exports, plots, summary
+from coplay.baselines.reports.experiment import Experiment, read_experiment
+from coplay.envs.formats.files import write_atomically
+
+
+class Picture(NamedTuple):
+    caption: str
+    stem: str
+    source: str
+    """The SVG as a data address. In an <img>, nothing in it can run."""
+
+
+def write_report(folder: Path, out: Path) -> Path:
+    """Report on the runs in `folder`, and return the page's path."""
+    experiment = read_experiment(folder)
+    results = experiment.results
+    optima = summary.optima(experiment)
+    rows = list(summary.rows(results, experiment.metrics, experiment.literature, optima))
+    comparison = summary.compare(results)
+    with figures.style():
+        overview = _overview(comparison, out) if comparison else []
+        curves = {
+            environment: _curves(experiment, number, optima.get(environment), out)
+            for number, environment in enumerate(results.environments)
+        }
+    write_atomically(out / "results.csv", results.to_csv())
+    write_atomically(out / "summary.csv", exports.summary_csv(rows))
+    write_atomically(out / "marl-eval.json", exports.marl_eval_json(results))
+    page = _template().render(
+        experiment=experiment,
+        rows=rows,
+        comparison=comparison,
+        overview=overview,
+        curves=curves,
+        resamples=statistics.RESAMPLES,
+    )
+    write_atomically(out / "index.html", page.encode())
+    return out / "index.html"
+
+
+def _overview(comparison: summary.Comparison, out: Path) -> list[Picture]:
+    scale = "normalised score" if len(comparison.environments) > 1 else "score"
+    iqms = plots.intervals(comparison.iqms, f"interquartile mean of the {scale}")
+    chances = {f"{x} over {y}": chance for x, y, chance in comparison.improvements}
+    improvements = plots.intervals(chances, "probability of improvement", even=0.5)
+    return [
+        _publish(iqms, "Interquartile means", "iqm", out),
+        _publish(improvements, "Probability of improvement", "improvement", out),
+    ]
+
+
+def _curves(experiment: Experiment, number: int, optimum: float | None, out: Path) -> list[Picture]:
+    environment, pictures = experiment.results.environments[number], []
+    for metric in experiment.metrics:
+        best = optimum if metric == "score" else None
+        if figure := plots.learning_curves(experiment.results, environment, metric, best):
+            words = re.findall(r"[a-z0-9]+", f"{metric} {environment}".lower())
+            stem = f"{number + 1}-{'-'.join(words)[:80]}"
+            pictures.append(_publish(figure, f"{metric} on {environment}", stem, out))
+    return pictures
+
+
+def _publish(figure: Figure, caption: str, stem: str, out: Path) -> Picture:
+    svg = figures.render(figure, "svg")
+    write_atomically(out / "figures" / f"{stem}.svg", svg)
+    figure.set_layout_engine(None)  # the layout is settled, and is half the cost of drawing
+    figures.save(figure, out / "figures" / f"{stem}.pdf")
+    return Picture(caption, stem, f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}")
+
+
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
+    )
+    environment.filters.update(number=summary.number, citation=summary.citation)
+    return environment.from_string(Path(__file__).with_suffix(".html").read_text(encoding="utf-8"))

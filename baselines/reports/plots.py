@@ -1,0 +1,73 @@
+"""The figures of a report. Build them inside `figures.style()`."""
+
+import textwrap
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from matplotlib import rcParams
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter
+
+from coplay.baselines.figures import curve
+from coplay.baselines.results import Results
+from coplay.baselines.statistics import Estimate, interquartile_mean
+
+MAX_POINTS = 200
+
+
+def line_styles(results: Results) -> dict[str, dict[str, Any]]:
+    """An agent looks the same in every figure."""
+    return dict(zip(results.agents, rcParams["axes.prop_cycle"](), strict=False))
+
+
+def learning_curves(
+    results: Results, environment: str, metric: str, optimum: float | None
+) -> Figure | None:
+    """Each agent's interquartile mean over seeds. None if no agent has a curve."""
+    curves = {
+        agent: results.curves(environment, agent, metric)
+        for agent in results.agents
+        if results.has(environment, agent, metric)
+    }
+    if not any(len(steps) > 1 for steps, _ in curves.values()):
+        return None
+    labels = [textwrap.fill(agent, 36) for agent in curves]
+    legend_lines = sum(label.count("\n") + 1.4 for label in labels)
+    figure = Figure(figsize=(7, max(3.2, 0.6 + 0.14 * legend_lines)))
+    axes, styles = figure.subplots(), line_styles(results)
+    for agent, (steps, runs) in curves.items():
+        shown = np.unique(np.linspace(0, len(steps) - 1, MAX_POINTS).round().astype(int))
+        marker = "o" if len(shown) == 1 else ""
+        curve(
+            axes,
+            steps[shown],
+            runs[:, shown],
+            centre=interquartile_mean,
+            marker=marker,
+            **styles[agent],
+        )
+    if optimum is not None:
+        axes.axhline(optimum, color="black", linestyle=(0, (2, 2)), linewidth=1)
+        labels.append("optimum")
+    axes.set(title=textwrap.fill(environment, 60), xlabel="environment steps", ylabel=metric)
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    figure.legend(axes.lines, labels, loc="outside right upper")
+    return figure
+
+
+def intervals(estimates: Mapping[str, Estimate], label: str, even: float | None = None) -> Figure:
+    """A row for each estimate: a bar for its interval and a tick at its value."""
+    names = [textwrap.fill(name, 48) for name in estimates]
+    tallest = max(name.count("\n") for name in names)
+    figure = Figure(figsize=(7, 0.8 + (0.26 + 0.13 * tallest) * len(names)))
+    axes, places = figure.subplots(), np.arange(len(names))
+    values, lows, highs = np.array(list(estimates.values()), float).T
+    axes.hlines(places, lows, highs, linewidth=9, alpha=0.35, color="C0")
+    axes.plot(values, places, "|", markersize=13, markeredgewidth=2, color="C0")
+    if even is not None:
+        axes.axvline(even, color="black", linestyle=(0, (2, 2)), linewidth=1)
+        axes.set_xlim(-0.02, 1.02)
+    axes.set(yticks=places, yticklabels=names, ylim=(len(names) - 0.5, -0.5), xlabel=label)
+    axes.grid(axis="y", visible=False)
+    return figure

@@ -1,0 +1,144 @@
+"""The tables of a report."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from coplay.baselines import statistics
+from coplay.baselines.reports.experiment import Experiment
+from coplay.baselines.results import Results
+from coplay.baselines.runs.environments import make_task
+from coplay.baselines.runs.plan import Training
+from coplay.baselines.statistics import Estimate, Floats
+from coplay.baselines.sweeps.tables import Literature
+from coplay.envs import registry
+from coplay.envs.errors import InputError
+
+ALL_PAIRS_UP_TO = 6
+"""With more agents than this, each is compared with the best alone."""
+
+_log = logging.getLogger(__name__)
+
+
+class Row(NamedTuple):
+    environment: str
+    agent: str
+    metric: str
+    runs: int
+    mean: Estimate
+    iqm: Estimate
+    optimum: float | None
+    literature: list[Literature]
+
+    @property
+    def gap(self) -> Estimate | None:
+        """The optimum is an expected return, so its distance is to the mean, not the IQM."""
+        if (best := self.optimum) is None:
+            return None
+        value, low, high = self.mean
+        if low is None or high is None:
+            return Estimate(best - value, None, None)
+        return Estimate(best - value, best - high, best - low)
+
+
+class Comparison(NamedTuple):
+    """Agents over the environments that all of them ran on."""
+
+    environments: list[str]
+    iqms: dict[str, Estimate]
+    """Best first. Over several environments, of scores normalised to run from 0 to 1 in each."""
+    improvements: list[tuple[str, str, Estimate]]
+
+
+def rows(
+    results: Results,
+    metrics: Sequence[str],
+    literature: Sequence[Literature],
+    optima: dict[str, float],
+) -> Iterator[Row]:
+    for cell in results:
+        for metric in metrics:
+            if results.has(*cell, metric):
+                scores = results.scores(*cell, metric)
+                yield Row(
+                    *cell,
+                    metric,
+                    len(scores),
+                    statistics.mean(scores),
+                    statistics.pooled_interquartile_mean([scores]),
+                    optima.get(cell[0]) if metric == "score" else None,
+                    [
+                        x
+                        for x in literature
+                        if (x.environment, x.agent, x.metric) == (*cell, metric)
+                    ],
+                )
+
+
+def optima(experiment: Experiment) -> dict[str, float]:
+    """The exact optimum of `score` on each environment where one is known."""
+    from coplay.agents.solvers import optimum
+
+    plans = {env: plan for (env, _), plan in experiment.plans.items() if isinstance(plan, Training)}
+    # A learner that picks its own side of a game may face another optimum than the environment's.
+    for (env, _), plan in experiment.plans.items():
+        if isinstance(plan, Training) and plan.agent_settings.get("player") is not None:
+            plans.pop(env, None)
+    found = {}
+    for label, plan in plans.items():
+        if plan.environment not in registry.ids():
+            _log.info("No optimum for %s. If it is your own task, add --import.", label)
+            continue
+        try:
+            task, limit = make_task(plan.environment, plan.settings)
+            if (value := optimum(task.for_one_controller(), limit)) is not None:
+                found[label] = value
+        except InputError as error:
+            _log.info("No optimum for %s: %s", label, error)
+    return found
+
+
+def compare(results: Results) -> Comparison | None:
+    cells = [cell for cell in results if results.has(*cell)]
+    agents = list(dict.fromkeys(agent for _, agent in cells))
+    shared = [env for env in results.environments if all(results.has(env, a) for a in agents)]
+    if len(agents) < 2 or not shared:
+        return None
+    by_environment = [[results.scores(env, agent) for agent in agents] for env in shared]
+    if len(shared) > 1:
+        by_environment = [_normalised(scores) for scores in by_environment]
+    strata = dict(zip(agents, zip(*by_environment, strict=True), strict=True))
+    iqms = {agent: statistics.pooled_interquartile_mean(strata[agent]) for agent in agents}
+    best, *rest = ranked = sorted(agents, key=lambda agent: -iqms[agent].value)
+    pairs = combinations(ranked, 2) if len(agents) <= ALL_PAIRS_UP_TO else ((best, y) for y in rest)
+    return Comparison(
+        shared,
+        {agent: iqms[agent] for agent in ranked},
+        [(x, y, statistics.probability_of_improvement(strata[x], strata[y])) for x, y in pairs],
+    )
+
+
+def _normalised(scores: list[Floats]) -> list[Floats]:
+    """0 for the worst run of any agent on this environment, and 1 for the best."""
+    pooled = np.concatenate(scores)
+    low, span = pooled.min(), np.ptp(pooled)
+    return [(runs - low) / span if span else np.ones_like(runs) for runs in scores]
+
+
+def number(value: float) -> str:
+    """Four significant digits, and no exponent on the sizes that returns have."""
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{round(value, 10) + 0.0:.4g}"
+
+
+def with_interval(estimate: Estimate) -> str:
+    value, low, high = estimate
+    if low is None or high is None:
+        return number(value)
+    return f"{number(value)} ({number(low)} to {number(high)})"
+
+
+def citation(cited: Literature) -> str:
+    return f"{number(cited.value)} [{cited.mark}] {cited.source}".rstrip()

@@ -1,0 +1,1 @@
+"""One run: what it is, the folder that holds it, and the loop that trains it."""

@@ -1,0 +1,232 @@
+"""A run's folder. Every file in it is JSON or safetensors, and is replaced atomically."""
+
+import errno
+import json
+import platform
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache
+from importlib.metadata import distributions
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from filelock import FileLock, Timeout
+
+from coplay.agents import learner_type
+from coplay.baselines.runs.environments import file_hash, named_files, stored_settings
+from coplay.baselines.runs.imports import imported_files
+from coplay.baselines.runs.plan import Plan, Training, parse_plan
+from coplay.envs.errors import InputError
+from coplay.envs.formats.files import write_atomically
+
+if TYPE_CHECKING:
+    from coplay.agents.learner import Learner
+
+FORMAT = 1
+PACKAGES = "coplay gymnasium numba numpy pettingzoo scipy stable_baselines3 torch"
+
+Record = dict[str, Any]
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.run_file = path / "run.json"
+        self.result_file = path / "result.json"
+        self.metrics_file = path / "metrics.jsonl"
+        self.seconds_file = path / "seconds.json"
+        self.checkpoint = path / "checkpoint.safetensors"
+        self.previous_checkpoint = path / "previous.safetensors"
+        self.error_file = path / "error.txt"
+
+    def record(self) -> Record:
+        """What run.json holds: the `plan` as it was given, the `full` settings and `versions`."""
+        if not self.run_file.is_file():
+            raise InputError(f"{self.path} is not a run folder: it has no run.json")
+        return read_versioned(self.run_file, {"plan": dict, "full": dict, "versions": dict})
+
+    def plan(self) -> Plan:
+        """The stored plan, reading the folder's own copies of any files."""
+        plan = parse_plan(self.record()["plan"])
+        copies = named_files(plan.settings, self.path.absolute())
+        return plan.model_copy(update={"settings": plan.settings | copies})
+
+    def target(self) -> int | None:
+        """The number of steps last asked of this folder."""
+        return self.record()["plan"].get("steps") if self.run_file.exists() else None
+
+    def result(self) -> Record | None:
+        exists = self.result_file.exists()
+        return read_versioned(self.result_file, {"seconds": float}) if exists else None
+
+    def metrics(self) -> list[Record]:
+        if not self.metrics_file.exists():
+            return []
+        lines = self.metrics_file.read_bytes().splitlines()
+        return [parse_json(self.metrics_file, line, {"steps": int | float}) for line in lines]
+
+    def seconds(self) -> dict[int, float]:
+        """The time spent learning, by steps. It is kept apart so that metrics repeat exactly."""
+        if not self.seconds_file.exists():
+            return {}
+        return dict(
+            parse_json(self.seconds_file, self.seconds_file.read_bytes(), {"at": list})["at"]
+        )
+
+    def finished(self, plan: Plan) -> Record | None:
+        """The result of `plan` if it is here already. A folder of anything else is refused."""
+        if not self.run_file.exists():
+            for file in self.result_file, self.metrics_file, self.seconds_file, *self._checkpoints:
+                if file.exists():
+                    raise InputError(f"{self.path} has a {file.name} but no run.json")
+            return None
+        record, result = self.record(), self.result()
+        if difference := _difference(record["full"], plan):
+            raise InputError(f"{self.path} holds a run with {difference}: choose another folder")
+        if result is None or not isinstance(plan, Training) or plan.steps is None:
+            return result
+        if plan.steps < record["plan"]["steps"]:
+            raise self.too_far(record["plan"]["steps"], plan.steps)
+        return result if plan.steps == record["plan"]["steps"] else None
+
+    def too_far(self, done: int, wanted: int) -> InputError:
+        return InputError(
+            f"{self.path} holds a run of {done:,} steps, over {wanted:,}: choose another folder"
+        )
+
+    def changed_versions(self) -> list[str]:
+        """The packages and imported files that are not what this run was made with."""
+        then, now = self.record()["versions"], versions()
+        return [name for name in now if then.get(name, now[name]) != now[name]]
+
+    def begin(self, plan: Plan) -> None:
+        """Record the plan. The result of a run that is being extended goes first."""
+        stored = stored_settings(plan.settings)
+        record = {
+            "plan": {**plan.model_dump(), "settings": stored},
+            "full": plan.identity(),
+            "versions": versions(),
+        }
+        if self.run_file.exists() and self.latest_checkpoint():
+            old = self.record()
+            changed = [old["versions"]] if self.changed_versions() else []
+            record["earlier_versions"] = old.get("earlier_versions", []) + changed
+        for name, source in named_files(plan.settings).items():
+            write_atomically(self.path / stored[name], Path(source).read_bytes())
+        self.result_file.unlink(missing_ok=True)
+        self.error_file.unlink(missing_ok=True)
+        write_versioned(self.run_file, record)
+
+    def write_log(self, metrics: list[Record], seconds: Mapping[int, float]) -> None:
+        if seconds:
+            write_atomically(self.seconds_file, json.dumps({"at": list(seconds.items())}).encode())
+        lines = (json.dumps(line, allow_nan=False) + "\n" for line in metrics)
+        write_atomically(self.metrics_file, "".join(lines).encode())
+
+    @property
+    def _checkpoints(self) -> tuple[Path, Path]:
+        return self.checkpoint, self.previous_checkpoint
+
+    def latest_checkpoint(self) -> Path | None:
+        return next(filter(Path.exists, self._checkpoints), None)
+
+    def save(self, learner: "Learner[Any]") -> None:
+        """At every moment of this, `latest_checkpoint` is whole."""
+        draft = self.path / ".next.safetensors"
+        learner.save(draft)
+        if self.checkpoint.exists():
+            self.checkpoint.replace(self.previous_checkpoint)
+        draft.replace(self.checkpoint)
+
+    def load(self, plan: Training) -> "Learner[Any] | None":
+        """The learner at the latest checkpoint, if there is one."""
+        if (latest := self.latest_checkpoint()) is None:
+            return None
+        try:
+            return learner_type(plan.agent).load(latest, plan.make_env())
+        except InputError as error:
+            if "damaged" not in str(error):
+                raise
+            spare = latest == self.checkpoint and self.previous_checkpoint.exists()
+            start = self.previous_checkpoint.name if spare else "the start"
+            raise InputError(f"{error}; delete it to go on from {start}") from None
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Be the folder's only writer. The system frees the lock if the process dies."""
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        held = FileLock(folder / ".lock").acquire(blocking=False)
+    except Timeout:
+        raise InputError(f"{folder} is in use by another process") from None
+    with held:
+        for leftover in folder.glob(".partial-*"):
+            shutil.rmtree(leftover)
+        try:
+            yield
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                raise
+            raise InputError(
+                f"cannot write to {folder}: {error.strerror}; what was saved before is intact"
+            ) from None
+
+
+def versions() -> dict[str, str]:
+    """The versions of the packages that a result depends on, and hashes of imported files."""
+    return _package_versions() | {file.name: _hash_once(file) for file in sorted(imported_files)}
+
+
+_hash_once = cache(file_hash)  # a file edited later is not the one that was imported
+
+
+@cache
+def _package_versions() -> dict[str, str]:
+    found = {name: one.version for name in PACKAGES.split() for one in distributions(name=name)}
+    return {"python": platform.python_version(), **found}
+
+
+def write_versioned(path: Path, record: Record) -> None:
+    text = json.dumps({"format": FORMAT, **record}, indent=2, allow_nan=False)
+    write_atomically(path, f"{text}\n".encode())
+
+
+def read_versioned(path: Path, required: Mapping[str, Any]) -> Record:
+    record = parse_json(path, path.read_bytes(), {"format": int})
+    if record["format"] != FORMAT:
+        raise InputError(
+            f"{path} has format {record['format']}, and this coplay reads format {FORMAT}: "
+            "upgrade coplay"
+        )
+    return _require(path, record, required)
+
+
+def parse_json(path: Path, data: bytes, required: Mapping[str, Any]) -> Record:
+    try:
+        return _require(path, json.loads(data), required)
+    except (json.JSONDecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"{path} is damaged: {error}") from None
+
+
+def _require(path: Path, record: Any, required: Mapping[str, Any]) -> Record:
+    for name, kind in required.items():
+        if not isinstance(record, dict) or not isinstance(record.get(name), kind):
+            raise InputError(f"{path} is damaged, or is not coplay's: it has no valid {name!r}")
+    return dict(record)
+
+
+def _difference(old: Record, plan: Plan) -> str | None:
+    """The first setting that differs. One that an upgrade added, at its default, does not."""
+    new = plan.identity()
+    if old.keys() != new.keys():
+        return "another kind of plan"
+    for name, value in new.items():
+        if isinstance(value, dict) and isinstance(old[name], dict):
+            for key in {**old[name], **getattr(plan, name)}:
+                if old[name].get(key) != value.get(key):
+                    return f"{key}={old[name].get(key)!r}, not {value.get(key)!r}"
+        elif old[name] != value:
+            return f"{name}={old[name]!r}, not {value!r}"
+    return None

@@ -1,0 +1,129 @@
+"""What a run is to do: train a learner, or call a function that measures something."""
+
+import hashlib
+import inspect
+import json
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from pydantic import Field, JsonValue
+
+from coplay.agents import learner_type
+from coplay.baselines.runs import environments
+from coplay.baselines.runs.imports import find_function
+from coplay.envs.errors import InputError, require_extra, unknown
+from coplay.envs.settings import Settings
+
+if TYPE_CHECKING:
+    from coplay.agents.learner import Learner
+
+Count = Annotated[int, Field(ge=1, lt=2**63)]
+Seed = Annotated[int, Field(ge=0, lt=2**63)]
+Values = dict[str, JsonValue]
+
+_learner_settings: dict[str, Values] = {}
+
+
+class Evaluation(Settings):
+    """How a run is scored and logged. Learning does not depend on any of it."""
+
+    episodes: Count = Field(100, le=10**6, description="Episodes behind the final score.")
+    curve_episodes: Count = Field(20, le=10**6, description="Episodes behind a point of the curve.")
+    evaluate_every: Count | None = Field(None, description="Steps between those points.")
+    tensorboard: bool = Field(False, description="Log to the folder `tensorboard` as well.")
+
+
+class Training(Evaluation):
+    environment: str
+    settings: Values = Field(default_factory=dict)
+    agent: str
+    agent_settings: Values = Field(default_factory=dict)
+    seed: Seed = 0
+    steps: Count | None = None
+    """None for the folder's earlier target, or else the learner's default."""
+
+    def make_env(self) -> Any:
+        return environments.make(self.environment, self.settings)
+
+    def new_learner(self) -> "Learner[Any]":
+        kind = learner_type(self.agent)
+        kind.settings_type(**self.agent_settings)  # or a setting named `seed` would be a TypeError
+        return kind(self.make_env(), seed=self.seed, **self.agent_settings)
+
+    def check(self) -> None:
+        """Raise for any mistake in the plan."""
+        if self.tensorboard:
+            require_extra("tensorboard", "tensorboardX")
+        self.identity()
+
+    def identity(self) -> dict[str, Any]:
+        """All that must stay the same in one folder, with the defaults spelt out."""
+        stored = environments.stored_settings(self.settings)
+        # A learner may choose its defaults by the task, so only building one tells them.
+        key = json.dumps([self.environment, stored, self.agent, self.agent_settings])
+        if key not in _learner_settings:
+            _learner_settings[key] = self.new_learner().settings.model_dump(mode="json")
+        return {
+            "environment": self.environment,
+            "agent": self.agent,
+            **self.model_dump(include={"seed", "episodes", "curve_episodes", "evaluate_every"}),
+            "settings": environments.default_settings(self.environment) | stored,
+            "agent_settings": _learner_settings[key],
+        }
+
+    def place(self) -> Path:
+        """The run's folder within a sweep's."""
+        return Path(
+            _folder_name(self.environment, self.settings),
+            _folder_name(self.agent, self.agent_settings),
+            f"seed-{self.seed}",
+        )
+
+
+class Measurement(Settings):
+    function: str
+    settings: Values = Field(default_factory=dict)
+    seed: Seed = 0
+
+    def check(self) -> None:
+        signature = inspect.signature(find_function(self.function))
+        parameters = signature.parameters
+        takes_any = any(one.kind is one.VAR_KEYWORD for one in parameters.values())
+        for name in self.settings:
+            if name not in parameters and not takes_any:
+                raise unknown("setting", name, parameters)
+        try:
+            signature.bind(seed=self.seed, **self.settings)
+        except TypeError as error:
+            raise InputError(f"cannot call {self.function}: {error}") from None
+
+    def identity(self) -> dict[str, Any]:
+        return {**self.model_dump(), "settings": environments.stored_settings(self.settings)}
+
+    def place(self) -> Path:
+        return Path(_folder_name(self.function, self.settings), f"seed-{self.seed}")
+
+
+Plan = Training | Measurement
+
+
+def parse_plan(fields: Mapping[str, Any]) -> Plan:
+    return Measurement(**fields) if "function" in fields else Training(**fields)
+
+
+def spell(value: Any) -> str:
+    """A setting's value in a label or a folder's name. A file goes by its name."""
+    if not isinstance(value, str):
+        return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    return Path(value).name if Path(value).is_absolute() or value.startswith("inputs/") else value
+
+
+def _folder_name(name: str, settings: Mapping[str, Any]) -> str:
+    """Readable and harmless on any file system; a hash keeps different settings apart."""
+    stored = environments.stored_settings(settings)
+    words = [re.split("[/:]", name)[-1], *(f"{key}={spell(stored[key])}" for key in sorted(stored))]
+    readable = re.sub(r"[^\w=.+-]+", "_", " ".join(words), flags=re.ASCII).lstrip("_=.+-")
+    digest = hashlib.sha256(json.dumps([name, stored], sort_keys=True).encode()).hexdigest()
+    return f"{readable[:60] or 'run'}-{digest[:8]}"

@@ -1,0 +1,214 @@
+"""The loop that trains, scores and checkpoints one learner.
+
+`learn(a).learn(b)` equals `learn(a + b)`, and evaluation leaves learning alone. So the clock may
+decide where chunks end and checkpoints fall, and the result is still the same.
+"""
+
+import logging
+import math
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from coplay.baselines.runs.folder import Record, RunFolder, locked, write_versioned
+from coplay.baselines.runs.plan import Training
+from coplay.envs.errors import InputError
+from coplay.envs.faces.native import native_task
+
+DEFAULT_STEPS = 100_000
+CURVE_POINTS = 20
+CHUNK_SECONDS = 0.2
+"""Compiled code cannot be interrupted, so it must return this often."""
+
+_CURVE, _FINAL = 101, 102
+_log = logging.getLogger(__name__)
+
+
+def train(
+    plan: Training,
+    out: Path,
+    progress: Callable[["Trainer"], object] = lambda trainer: None,
+    pause_after: float = math.inf,
+) -> Record | None:
+    """Start, resume or extend the run in `out`, and return its result.
+
+    After `pause_after` seconds it saves a checkpoint and returns None. On SIGINT or SIGTERM it
+    saves one and raises KeyboardInterrupt.
+    """
+    folder = RunFolder(out)
+    plan.check()  # first, so that a mistake leaves no folder behind
+    with locked(out):
+        return folder.finished(plan) or Trainer(plan, folder).run(progress, pause_after)
+
+
+def evaluation_seed(seed: int, purpose: int) -> int:
+    """A seed that training never uses: above any that people type, and within 31 bits."""
+    return 2**30 + int(np.random.SeedSequence(seed, spawn_key=(purpose,)).generate_state(1)[0] >> 2)
+
+
+def checkpoint_interval(elapsed: float, last_save: float) -> float:
+    """Seconds. A crash costs a tenth of the run at most, and saving a twentieth."""
+    return max(min(elapsed / 10, 600), 20 * last_save, 1)
+
+
+class Trainer:
+    def __init__(self, plan: Training, folder: RunFolder) -> None:
+        self.plan, self.folder = plan, folder
+        resumed = folder.load(plan)
+        self.learner = learner = resumed or plan.new_learner()
+        self.target: int = (
+            plan.steps or folder.target() or getattr(learner, "default_steps", DEFAULT_STEPS)
+        )
+        if learner.steps > self.target != folder.target():
+            raise folder.too_far(learner.steps, self.target)
+        self.every = plan.evaluate_every or -(-self.target // CURVE_POINTS)
+        self.metrics: list[Record] = []
+        self.seconds = {0: 0.0}
+        self._saved_steps = learner.steps if resumed else None
+        if resumed:
+            self._resume_log()
+        self.spent = self.seconds[max(self.seconds)]
+        self._board: Any = None
+        folder.begin(plan.model_copy(update={"steps": self.target}))
+
+    def _resume_log(self) -> None:
+        """The log is written before the checkpoint, so it may have run ahead of it."""
+        folder, steps = self.folder, self.learner.steps
+        self.metrics = [x for x in folder.metrics() if x["steps"] <= steps and "final" not in x]
+        self.seconds |= {at: spent for at, spent in folder.seconds().items() if at <= steps}
+        _log.info("Resuming from step %s.", f"{steps:,}")
+        if not self.exact:
+            _log.warning("This run cannot resume exactly: it will differ from an unbroken one.")
+        if changed := folder.changed_versions():
+            _log.warning("This run was begun with another version of %s.", ", ".join(changed))
+
+    @cached_property
+    def exact(self) -> bool:
+        """Only our environments can be saved in mid-episode."""
+        ours = native_task(self.plan.make_env()) is not None
+        return ours and getattr(self.learner, "exact_resume", True)
+
+    def run(self, progress: Callable[["Trainer"], object], pause_after: float) -> Record | None:
+        started = time.monotonic()
+        save_at = started + checkpoint_interval(self.spent, 0)
+        with ExitStack() as stack:
+            if self.plan.tensorboard:
+                self._open_tensorboard(stack)
+            interrupted = None
+            for _ in self._advance():
+                # Only after the first chunk, which may compile for long and has nothing to lose.
+                interrupted = interrupted or stack.enter_context(_deferred_signals())
+                progress(self)
+                now = time.monotonic()
+                pausing = now > started + pause_after and self.exact
+                if (stopping := interrupted.is_set()) or pausing or now >= save_at:
+                    self._save()
+                    save_at = time.monotonic()
+                    save_at += checkpoint_interval(self.spent, save_at - now)
+                if stopping:
+                    raise KeyboardInterrupt
+                if pausing:
+                    return None
+            result = self._finish()
+        if interrupted and interrupted.is_set():
+            raise KeyboardInterrupt
+        return result
+
+    def _advance(self) -> Iterator[None]:
+        """Learn up to the target, yielding wherever a checkpoint may fall."""
+        learner, chunk = self.learner, 1
+        self._log_point_if_due()
+        while learner.steps < self.target:
+            point = min((learner.steps // self.every + 1) * self.every, self.target)
+            steps = min(chunk, point - learner.steps)
+            start = time.perf_counter()
+            learner.learn(steps)
+            seconds = time.perf_counter() - start
+            self.spent += seconds
+            # Chunks grow slowly, since a deep learner slows down when its updates begin.
+            chunk = max(1, min(2 * chunk, int(steps * CHUNK_SECONDS / max(seconds, 1e-9))))
+            self._log_point_if_due()
+            yield
+
+    def _log_point_if_due(self) -> None:
+        steps = self.learner.steps
+        last = self.metrics[-1]["steps"] if self.metrics else -1
+        if steps < self.target and steps // self.every > last // self.every:
+            self._log_point(self.plan.curve_episodes, _CURVE)
+
+    def _log_point(self, episodes: int, purpose: int) -> Any:
+        """Evaluate, and return each episode's return."""
+        steps = self.learner.steps
+        returns = self.learner.evaluate(episodes, evaluation_seed(self.plan.seed, purpose))
+        if not np.isfinite(returns).all():
+            raise InputError(f"at step {steps:,}, {self.plan.agent}'s return is not finite")
+        numbers = self.learner.metrics() | {"score": returns.mean()}
+        numbers = {name: float(value) for name, value in numbers.items() if math.isfinite(value)}
+        self.metrics.append(numbers | {"steps": steps})
+        self.seconds[steps] = round(self.spent, 4)
+        if self._board is not None:
+            self._show(self.metrics[-1])
+        return returns
+
+    def _save(self) -> None:
+        self.folder.write_log(self.metrics, self.seconds | {self.learner.steps: self.spent})
+        if self._saved_steps != self.learner.steps:
+            self.folder.save(self.learner)
+            self._saved_steps = self.learner.steps
+
+    def _finish(self) -> Record:
+        returns = self._log_point(self.plan.episodes, _FINAL)
+        result = self.metrics[-1] | {
+            "score_std": float(returns.std()),
+            "episodes": len(returns),
+            "seconds": round(self.spent, 4),
+            "exact_resume": self.exact,
+        }
+        self.metrics[-1]["final"] = True
+        self._save()
+        write_versioned(self.folder.result_file, result)
+        return result
+
+    def _open_tensorboard(self, stack: ExitStack) -> None:
+        """The events are written afresh from the log, so a resumed run shows one line."""
+        from tensorboardX import SummaryWriter
+
+        place = self.folder.path / "tensorboard"
+        for old in place.glob("events.out.tfevents.*"):
+            old.unlink()
+        self._board = stack.enter_context(SummaryWriter(str(place.absolute()), flush_secs=10))
+        for line in self.metrics:
+            self._show(line)
+
+    def _show(self, line: Record) -> None:
+        for name in line.keys() - {"steps"}:
+            self._board.add_scalar(name, line[name], line["steps"])
+
+
+@contextmanager
+def _deferred_signals() -> Iterator[threading.Event]:
+    """Turn the first SIGINT or SIGTERM into an event. A second SIGINT acts as usual."""
+    arrived = threading.Event()
+    on_main_thread = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, signal.SIGTERM) if on_main_thread else ()
+    before = {number: signal.getsignal(number) for number in numbers}
+
+    def note(number: int, frame: object) -> None:
+        arrived.set()
+        if number == signal.SIGINT:
+            signal.signal(signal.SIGINT, before[signal.SIGINT])
+
+    for number in numbers:
+        signal.signal(number, note)
+    try:
+        yield arrived
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

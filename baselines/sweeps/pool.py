@@ -1,0 +1,105 @@
+"""Worker processes on one machine. A run that crashes its process takes no other run with it."""
+
+import json
+import math
+import os
+import subprocess
+import sys
+import threading
+from collections.abc import Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import closing, suppress
+from pathlib import Path
+
+from coplay.baselines.runs.plan import Plan
+from coplay.baselines.sweeps.file import Run
+from coplay.baselines.threads import ONE_THREAD
+
+ATTEMPTS = 3
+GRACE_SECONDS = 30
+"""How long a worker may take to save its checkpoint when it is told to stop."""
+
+Outcomes = Generator[tuple[Run, str | None], None, None]
+"""Each run as it ends, with what went wrong if anything did."""
+
+
+class Pool:
+    """Any number of threads may call `execute`; each gets a process to itself."""
+
+    def __init__(self, imports: Sequence[str]) -> None:
+        self._imports = list(imports)
+        self._lock = threading.Lock()
+        self._workers: list[subprocess.Popen[bytes]] = []
+        self._idle: list[subprocess.Popen[bytes]] = []
+        self._closed = False
+
+    def execute(self, plan: Plan, folder: Path, pause_after: float = math.inf) -> str | None:
+        """Do the run, and return what went wrong, if anything. If its process dies, another
+        goes on from the last checkpoint."""
+        request = {
+            "plan": plan.model_dump(),
+            "folder": str(folder),
+            "imports": self._imports,
+            "pause_after": pause_after,
+        }
+        for _ in range(ATTEMPTS):
+            if (worker := self._take()) is None:
+                return "the sweep was stopped"
+            assert worker.stdin and worker.stdout
+            with suppress(BrokenPipeError):
+                worker.stdin.write(json.dumps(request).encode() + b"\n")
+                worker.stdin.flush()
+            if answer := worker.stdout.readline():
+                self._idle.append(worker)
+                error: str | None = json.loads(answer)
+                return error
+            status = _bury(worker)
+        cause = f"signal {-status}" if status < 0 else f"exit status {status}"
+        return f"its process died {ATTEMPTS} times, last with {cause}"
+
+    def _take(self) -> subprocess.Popen[bytes] | None:
+        with self._lock:
+            if self._closed:
+                return None
+            if self._idle:
+                return self._idle.pop()
+            worker = subprocess.Popen(
+                [sys.executable, "-P", "-m", f"{__package__}.worker"],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                env=os.environ | ONE_THREAD,
+            )
+            self._workers.append(worker)
+            return worker
+
+    def close(self) -> None:
+        """Stop every worker. One that is training saves a checkpoint first."""
+        with self._lock:
+            self._closed = True
+        for worker in self._workers:
+            worker.terminate()
+        for worker in self._workers:
+            with suppress(subprocess.TimeoutExpired):
+                worker.wait(GRACE_SECONDS)
+            worker.kill()
+        for worker in self._idle:
+            _bury(worker)
+
+
+def _bury(worker: subprocess.Popen[bytes]) -> int:
+    """Close the pipes of a worker that has ended, and return its exit status."""
+    with suppress(BrokenPipeError), worker:
+        pass
+    return worker.wait()
+
+
+def cores() -> int:
+    """The cores that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def run_locally(runs: Sequence[Run], out: Path, imports: Sequence[str], jobs: int) -> Outcomes:
+    with ThreadPoolExecutor(jobs) as threads, closing(Pool(imports)) as pool:
+        futures = {threads.submit(pool.execute, run.plan, out / run.folder): run for run in runs}
+        for future in as_completed(futures):
+            yield futures[future], future.result()

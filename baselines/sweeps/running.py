@@ -1,0 +1,80 @@
+"""Runs a sweep: skips what is finished, and carries on past failures."""
+
+import logging
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+
+from coplay.baselines.progress import progress_bar
+from coplay.baselines.runs.folder import RunFolder, locked, write_versioned
+from coplay.baselines.sweeps.file import Run, Sweep
+from coplay.baselines.sweeps.pool import Outcomes, cores, run_locally
+from coplay.envs.errors import require_extra
+
+_log = logging.getLogger(__name__)
+
+
+def run_sweep(
+    sweep: Sweep, out: Path, jobs: int | None = None, scheduler: str | None = None
+) -> list[str]:
+    """Finish every run of a checked sweep that can be, and return a line for each that failed."""
+    if scheduler:
+        require_extra("cluster", "distributed")
+    runs = sweep.runs()
+    with locked(out):
+        pending = _pending(runs, out)
+        _write_index(sweep, runs, out)
+        _log.info("%d runs, %d finished already, in %s", len(runs), len(runs) - len(pending), out)
+        if not pending:
+            return []
+        if scheduler:
+            from coplay.baselines.sweeps.cluster import run_on_cluster
+
+            outcomes = run_on_cluster(pending, out, sweep.imports, scheduler)
+        else:
+            outcomes = run_locally(pending, out, sweep.imports, jobs or cores())
+        failed = _follow(outcomes, len(runs), len(runs) - len(pending))
+    return [
+        f"{run.agent} on {run.environment}, seed {run.plan.seed}: {failed[run.folder]}"
+        for run in pending
+        if run.folder in failed
+    ]
+
+
+def _pending(runs: Sequence[Run], out: Path) -> list[Run]:
+    pending, changed = [], set()
+    for run in runs:
+        if (folder := RunFolder(out / run.folder)).finished(run.plan):
+            changed.update(folder.changed_versions())
+        else:
+            pending.append(run)
+    if changed:
+        _log.warning(
+            "Some finished runs were made with another version of %s. They are kept; to redo "
+            "them, choose another folder.",
+            ", ".join(sorted(changed)),
+        )
+    return pending
+
+
+def _write_index(sweep: Sweep, runs: Sequence[Run], out: Path) -> None:
+    """All that a report needs to know, so that it never reads the sweep file."""
+    index = {
+        "title": sweep.title,
+        "description": sweep.top.description,
+        "metrics": sweep.top.metrics,
+        "literature": [cited.model_dump() for cited in sweep.literature],
+        "runs": [[run.environment, run.agent, run.folder.as_posix()] for run in runs],
+    }
+    write_versioned(out / "sweep.json", index)
+
+
+def _follow(outcomes: Outcomes, total: int, done: int) -> dict[Path, str]:
+    failed = {}
+    with closing(outcomes), progress_bar(total, done, "run") as bar:
+        for run, error in outcomes:
+            if error:
+                failed[run.folder] = error
+                bar.set_postfix_str(f"{len(failed)} failed", refresh=False)
+            bar.update()
+    return failed
