@@ -87,12 +87,19 @@ def _load(task: "type[Task] | str") -> "type[Task]":
 
 for _name, _task, _limit, _multi_agent in (
     ("Teaching", "teaching.task:Teaching", 10_000, False),
+    ("Navigation", "tabular.navigation:Navigation", 200, False),
+    ("RiverSwim", "tabular.exploration:RiverSwim", 5000, False),
+    ("SixArms", "tabular.exploration:SixArms", 5000, False),
     ("Soccer", "tabular.soccer:Soccer", 200, True),
+    ("BigMatch", "tabular.games:BigMatch", 100, True),
+    ("RepeatedGame", "tabular.games:RepeatedGame", 100, True),
+    ("StochasticGame", "tabular.games:StochasticGame", 100, True),
     ("PredatorPrey", "grid.predator_prey:PredatorPrey", 200, True),
     ("Lift", "grid.lift:Lift", 100, True),
     ("MatrixGame", "tabular.matrix_game:MatrixGame", None, True),
     ("TwoStep", "tabular.two_step:TwoStep", None, True),
     ("DecTiger", "tabular.dec_tiger:DecTiger", None, True),
+    ("DecPomdp", "tabular.dec_pomdp:DecPomdp", 100, True),
 ):
     register(
         f"coplay/{_name}-v0",

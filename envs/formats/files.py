@@ -4,6 +4,7 @@ import gzip
 import os
 import tempfile
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
 
 from coplay.envs.errors import InputError
@@ -46,6 +47,15 @@ def read_text(path: StrPath) -> str:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise LineError("this is not UTF-8 text; is it UTF-16, or gzip without .gz?", path, line)
     return text
+
+
+def lines(text: str) -> Iterator[str]:
+    """The lines of `text`, without holding them all at once."""
+    start = 0
+    while start < len(text):
+        end = text.find("\n", start + 2**20) + 1 or len(text)
+        yield from text[start:end].removesuffix("\n").split("\n")
+        start = end
 
 
 def write_text(path: StrPath, text: str) -> None:

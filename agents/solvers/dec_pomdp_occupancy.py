@@ -1,0 +1,107 @@
+"""Occupancies: the discounted probability of each state together with each agent's type.
+
+An occupancy is an array [type of each agent..., state]. A type is a set of histories that give
+their agent the same beliefs, and so can share their future at no loss (Oliehoek et al. 2009).
+"""
+
+import math
+
+import numpy as np
+
+from coplay.envs.compiling import Array, jitable, kernel
+from coplay.envs.tabular.model import TabularModel
+
+IMPOSSIBLE = -1
+
+DIGITS = 13
+"""Distributions that agree to this many decimals count as one."""
+
+
+def advance(model: TabularModel, occupancy: Array, joint_actions: Array, discount: float) -> Array:
+    """The occupancy after `joint_actions` [joint type]. A type becomes (type, observation)."""
+    assert model.observations is not None and model.observation_counts is not None
+    before, counts = np.array(occupancy.shape[:-1]), np.array(model.observation_counts)
+    after = np.zeros((*(before * counts), model.n_states))
+    _spread(
+        (model.offsets, model.probabilities, model.successors, model.ends, model.observations),
+        (before, counts, model.n_joint, discount),
+        occupancy.reshape(-1, model.n_states),
+        joint_actions,
+        after.reshape(-1, model.n_states),
+    )
+    return after
+
+
+@kernel
+def _spread(
+    outcomes: tuple[Array, Array, Array, Array, Array],
+    sizes: tuple[Array, Array, int, float],
+    before: Array,
+    joint_actions: Array,
+    after: Array,
+) -> None:
+    offsets, probabilities, successors, ends, observations = outcomes
+    type_counts, observation_counts, n_joint, discount = sizes
+    for joint in range(len(before)):
+        first, rest, stride = 0, joint, 1
+        for agent in range(len(type_counts) - 1, -1, -1):
+            first += rest % type_counts[agent] * observation_counts[agent] * stride
+            rest //= type_counts[agent]
+            stride *= type_counts[agent] * observation_counts[agent]
+        for state in range(before.shape[1]):
+            mass, entry = discount * before[joint, state], state * n_joint + joint_actions[joint]
+            for outcome in range(offsets[entry], offsets[entry + 1] if mass > 0 else 0):
+                shift = 0
+                for agent in range(len(type_counts)):
+                    shift *= type_counts[agent] * observation_counts[agent]
+                    shift += observations[outcome, agent]
+                if not ends[outcome]:
+                    after[first + shift, successors[outcome]] += mass * probabilities[outcome]
+
+
+def merge_types(occupancy: Array) -> tuple[Array, list[Array]]:
+    """Drop impossible types and merge equivalent ones. Also gives each agent's new types [old]."""
+    renamings = []
+    for agent, count in enumerate(occupancy.shape[:-1]):
+        shape = occupancy.shape
+        rows = occupancy.reshape(math.prod(shape[:agent]), count, -1)
+        renaming, merged = np.empty(count, np.int64), np.zeros_like(rows)
+        kept = _merge(rows, np.empty((2, count)), renaming, merged)
+        occupancy = merged[:, :kept].reshape(*shape[:agent], kept, *shape[agent + 1 :])
+        renamings.append(renaming)
+    return np.ascontiguousarray(occupancy), renamings
+
+
+@kernel
+def _merge(rows: Array, scratch: Array, renaming: Array, merged: Array) -> int:
+    """Add up the types, the middle axis of `rows`, that are proportional; count what is left."""
+    masses, leaders, kept = scratch[0], scratch[1], 0
+    for own in range(len(renaming)):
+        masses[own] = 0.0
+        for outer in range(len(rows)):
+            masses[own] += rows[outer, own].sum()
+        renaming[own] = IMPOSSIBLE
+        if masses[own] == 0:
+            continue
+        group = 0
+        while group < kept and not _proportional(rows, masses, own, int(leaders[group])):
+            group += 1
+        if group == kept:
+            leaders[kept] = own
+            kept += 1
+        renaming[own] = group
+        for outer in range(len(rows)):
+            for inner in range(rows.shape[2]):
+                merged[outer, group, inner] += rows[outer, own, inner]
+    return kept
+
+
+@jitable
+def _proportional(rows: Array, masses: Array, one: int, other: int) -> bool:
+    ratio = masses[one] / masses[other]
+    for outer in range(len(rows)):
+        for inner in range(rows.shape[2]):
+            value = rows[outer, one, inner]
+            if abs(value - ratio * rows[outer, other, inner]) > 10.0**-DIGITS * value:
+                return False
+    return True
