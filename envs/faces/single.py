@@ -70,7 +70,7 @@ class SingleEnv(gymnasium.Env[Any, Any]):
     @property
     def P(self) -> Any:
         """The transitions as Gymnasium's toy-text environments list them."""
-        return self.task.toy_text  # type: ignore[attr-defined]
+        return self.task.mdp.toy_text  # type: ignore[attr-defined]
 
     def render(self) -> Any:
         return self._viewer.render()

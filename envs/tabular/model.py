@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
+from itertools import pairwise, product
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -113,6 +113,14 @@ class TabularModel:
     def entries(self) -> Array:
         """[outcome]: the entry that it belongs to."""
         return np.repeat(np.arange(len(self.offsets) - 1), np.diff(self.offsets))
+
+    @cached_property
+    def toy_text(self) -> dict[int, dict[int, list[tuple[float, int, float, bool]]]]:
+        """P[state][action] = [(probability, next state, reward, terminated), ...]"""
+        columns = self.probabilities, self.successors, self.rewards[:, 0], self.ends
+        outcomes = list(zip(*(column.tolist() for column in columns), strict=True))
+        entries = (outcomes[first:end] for first, end in pairwise(self.offsets.tolist()))
+        return {s: {a: next(entries) for a in range(self.n_joint)} for s in range(self.n_states)}
 
     def expect(self, values: Array | float) -> Array:
         """[entry]: the expectation of `values` [outcome]."""

@@ -16,8 +16,6 @@ from coplay.envs.tabular.model import TabularModel
 from coplay.envs.tabular.sampler import ALL_SEATS, OVER, RULES, STATE, STEPS, Table, World
 from coplay.envs.task import Rules, Task, TeamTask
 
-ToyText = dict[int, dict[int, list[tuple[float, int, float, bool]]]]
-
 
 class TabularTask(Task):
     """A subclass supplies `build`, and usually a picture."""
@@ -97,18 +95,6 @@ class TabularTask(Task):
             raise AttributeError(f"{type(self).__name__} has several agents; use `model`")
         return self.model
 
-    @cached_property
-    def toy_text(self) -> ToyText:
-        """P[state][action] = [(probability, next state, reward, terminated), ...]"""
-        mdp = self.mdp
-        columns = mdp.probabilities, mdp.successors, mdp.rewards[:, 0], mdp.ends
-        outcomes = list(zip(*(column.tolist() for column in columns), strict=True))
-        table: ToyText = {state: {} for state in range(mdp.n_states)}
-        for entry, bounds in enumerate(zip(mdp.offsets[:-1], mdp.offsets[1:], strict=True)):
-            state, action = divmod(entry, mdp.n_joint)
-            table[state][action] = outcomes[slice(*bounds)]
-        return table
-
     def last_actions(self, world: World) -> str:
         names = self.action_names
         played = [names[a] if names else str(a) for a in world.actions.tolist() if a >= 0]
@@ -129,7 +115,7 @@ class TabularTask(Task):
 
     def __getstate__(self) -> dict[Any, Any]:
         state = super().__getstate__()
-        state["__dict__"] = {k: v for k, v in vars(self).items() if k not in ("_table", "toy_text")}
+        state["__dict__"] = {k: v for k, v in vars(self).items() if k != "_table"}
         return state
 
 

@@ -1,0 +1,205 @@
+"""Stochastic games in general, repeated games, and the Big Match."""
+
+import dataclasses
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+
+from coplay.envs.compiling import Array
+from coplay.envs.drawing import Canvas
+from coplay.envs.errors import InputError, unknown
+from coplay.envs.formats.npz import load_model
+from coplay.envs.formats.payoffs import names_a_file, read_payoffs
+from coplay.envs.tabular.model import Outcome, TabularModel
+from coplay.envs.tabular.payoff_picture import CELL_HEIGHT, CELL_WIDTH, MOST_SHOWN, draw_payoffs
+from coplay.envs.tabular.sampler import STATE, World
+from coplay.envs.tabular.task import Game
+from coplay.envs.tabular.validation import check_size, distributions, numbers
+
+NAMED_GAMES: dict[str, Any] = {
+    "matching_pennies": [[1, -1], [-1, 1]],
+    "rock_paper_scissors": [[0, -1, 1], [1, 0, -1], [-1, 1, 0]],
+    "prisoners_dilemma": [[(3, 3), (0, 5)], [(5, 0), (1, 1)]],
+    "stag_hunt": [[(4, 4), (0, 3)], [(3, 0), (3, 3)]],
+    "chicken": [[(0, 0), (-1, 1)], [(1, -1), (-10, -10)]],
+    "battle_of_the_sexes": [[(2, 1), (0, 0)], [(0, 0), (1, 2)]],
+}
+
+
+def _both_players(payoffs: Array, axes: int) -> Array:
+    """Add the player axis to payoffs that give only player 0's, making them zero-sum."""
+    if payoffs.ndim == axes:
+        return np.stack([payoffs, 0.0 - payoffs], axis=-1)
+    if payoffs.ndim != axes + 1 or payoffs.shape[-1] != 2:
+        raise InputError(
+            f"payoffs need {axes} axes, or {axes + 1} with a pair in each cell, not {payoffs.shape}"
+        )
+    return payoffs
+
+
+class _DrawnAsMatrix(Game):
+    def draw(self, world: World) -> Array:
+        model, state = self.model, world.status[STATE]
+        bounds = model.offsets[state * model.n_joint :][: model.n_joint + 1]
+        outcomes = slice(bounds[0], bounds[-1])
+        weighted = model.probabilities[outcomes, None] * model.rewards[outcomes]
+        payoffs = np.add.reduceat(weighted, bounds[:-1] - bounds[0]).reshape(
+            *model.action_counts, 2
+        )
+        rows, columns = (min(count, MOST_SHOWN) for count in model.action_counts)
+        panel = max(columns * CELL_WIDTH + 50, 210)
+        canvas = Canvas(2 * panel + 10, rows * CELL_HEIGHT + 130)
+        title = ", now in ".join(self.describe(world).splitlines()[: min(model.n_states, 2)])
+        canvas.text(16, 20, title, 15, anchor="lm")
+        for player in 0, 1:
+            canvas.text(player * panel + 40, 52, f"player {player} gets", anchor="lm")
+            draw_payoffs(
+                canvas, player * panel + 40, 90, payoffs[..., player], world.actions.tolist()
+            )
+        caption = "player 0 picks the row, and player 1 the column"
+        canvas.text(16, canvas.image.height - 18, caption, 13, anchor="lm")
+        return canvas.pixels()
+
+
+class RepeatedGame(_DrawnAsMatrix):
+    """One matrix game, played over and over."""
+
+    game: Any = Field(
+        "matching_pennies",
+        description=f"One of {', '.join(NAMED_GAMES)}; player 0's payoffs in a zero-sum game; a "
+        "matrix with a pair in each cell; a pair of NumPy matrices; or a .nfg or .csv file.",
+    )
+
+    def build(self) -> TabularModel:
+        payoffs = _both_players(numbers("game", self._payoffs(), None, np.float64), 2)
+        certain = np.ones((1, *payoffs.shape[:2], 1))
+        return TabularModel.from_table([1.0], certain, 0, payoffs[None, :, :, None])
+
+    def _payoffs(self) -> Any:
+        game = self.game
+        if names_a_file(game):
+            payoffs = read_payoffs(game)
+            return payoffs[..., 0] if payoffs.shape[-1] == 1 else payoffs
+        if isinstance(game, str):
+            if game not in NAMED_GAMES:
+                raise unknown("game", game, NAMED_GAMES)
+            return NAMED_GAMES[game]
+        if isinstance(game, tuple | list) and [getattr(m, "ndim", 0) for m in game] == [2, 2]:
+            return np.moveaxis(numbers("game", game, None, np.float64), 0, -1)
+        return game
+
+
+class BigMatch(_DrawnAsMatrix):
+    """Player 0's top row settles the payoff for ever. Not ergodic, so R-MAX has no guarantee."""
+
+    def build(self) -> TabularModel:
+        def outcomes(state: str, row: int, column: int) -> list[Outcome]:
+            wins = row == column if state == "playing" else state == "won"
+            settles = state == "playing" and row == 0
+            after = ("won" if wins else "lost") if settles else state
+            return [Outcome(1.0, after, (float(wins), float(not wins)))]
+
+        return TabularModel.from_outcomes(outcomes, {"playing": 1.0}, (2, 2))
+
+
+class StochasticGame(_DrawnAsMatrix):
+    """Any two-player game: from arrays, from a function, from a model, or random from a seed."""
+
+    transitions: Any = Field(None, description="Probabilities [state, action, action, next state].")
+    rewards: Any = Field(
+        None,
+        description="With `transitions`: [state, action, action], or with a pair in each cell.",
+    )
+    outcomes: Callable[..., Any] | None = Field(
+        None,
+        description="A function (state, action, action) giving (probability, next state, reward, "
+        "ends) tuples. A reward is a pair, or player 0's in a zero-sum game.",
+    )
+    start: Any = Field(
+        0, description="The first state, or probabilities: an array, or with `outcomes` a dict."
+    )
+    game: TabularModel | Path | None = Field(None, description="A model, or its .npz file.")
+    n_states: PositiveInt = Field(5, description="The states of a random game.")
+    n_actions: PositiveInt | tuple[PositiveInt, PositiveInt] = Field(
+        2, description="Each player's actions, in a random game or with `outcomes`."
+    )
+    branching: PositiveInt = Field(3, description="The outcomes of each entry of a random game.")
+    seed: NonNegativeInt = Field(0, description="Picks the random game, not its episodes.")
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        sources = [
+            {"transitions", "rewards", "start"},
+            {"outcomes", "n_actions", "start"},
+            {"game"},
+        ]
+        sources.append({"n_states", "n_actions", "branching", "seed", "start"})
+        given = self.model_fields_set & set().union(*sources)
+        if not any(given <= source for source in sources):
+            raise ValueError(
+                f"{', '.join(sorted(given))} belong to different ways of giving a game"
+            )
+        if (self.transitions is None) != (self.rewards is None):
+            raise ValueError("transitions and rewards must be given together")
+        return self
+
+    def build(self) -> TabularModel:
+        counts = (self.n_actions,) * 2 if isinstance(self.n_actions, int) else self.n_actions
+        if self.game is not None:
+            return _as_game(self.game)
+        if self.outcomes is not None:
+            start = self.start if isinstance(self.start, dict) else {self.start: 1.0}
+            return TabularModel.from_outcomes(self._paired_outcomes, start, counts)
+        if self.transitions is None:
+            return self._random((self.n_states, *counts))
+        chances = distributions("transitions", self.transitions, (None,) * 4)
+        shape = (*chances.shape[:3], 2)
+        if chances.shape[3] != len(chances):
+            raise InputError(
+                f"transitions has {len(chances)} states but {chances.shape[3]} next ones"
+            )
+        payoffs = _both_players(numbers("rewards", self.rewards, None, np.float64), 3)
+        payoffs = numbers("rewards", payoffs, shape, np.float64)[..., None, :]
+        return TabularModel.from_table(self._start(shape[0]), chances, np.arange(shape[0]), payoffs)
+
+    def _paired_outcomes(self, *entry: Any) -> Iterator[Outcome]:
+        assert self.outcomes is not None
+        for given in self.outcomes(*entry):
+            outcome = Outcome(*given)
+            reward: Any = outcome.reward
+            yield (
+                outcome if np.iterable(reward) else outcome._replace(reward=(reward, 0.0 - reward))
+            )
+
+    def _random(self, shape: tuple[int, ...]) -> TabularModel:
+        """Payoffs in [0, 1] that sum to 1. Every entry can lead on round a ring of all the states,
+        which makes the game ergodic."""
+        check_size(shape[0] * shape[1] * shape[2] * self.branching)
+        rng = np.random.default_rng(self.seed)
+        successors = rng.integers(self.n_states, size=(*shape, self.branching))
+        successors[..., 0] = np.roll(np.arange(self.n_states), -1)[:, None, None]
+        chances = (rng.dirichlet(np.ones(self.branching), shape) + 1 / self.branching) / 2
+        payoffs = rng.random((*shape, 1))
+        both = np.stack([payoffs, 1 - payoffs], axis=-1)
+        return TabularModel.from_table(self._start(self.n_states), chances, successors, both)
+
+    def _start(self, n_states: int) -> Array:
+        if np.iterable(self.start):
+            return distributions("start", self.start, (n_states,))
+        first: Array = np.arange(n_states) == numbers("start", self.start, (), np.int64, n_states)
+        return first
+
+
+def _as_game(game: TabularModel | Path) -> TabularModel:
+    """An MDP becomes a game whose second player has one action."""
+    if isinstance(game, Path):
+        game = load_model(game)
+    if game.n_players > 2 or game.observations is not None:
+        raise InputError("a stochastic game has at most two players, and both see the state")
+    if game.n_players == 2:
+        return game
+    rewards = _both_players(game.rewards[:, 0], 1)
+    return dataclasses.replace(game, action_counts=(*game.action_counts, 1), rewards=rewards)
