@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 from coplay.agents import defined, learner_type, storage
 from coplay.envs.compiling import Array
 from coplay.envs.errors import InputError
+from coplay.envs.formats.files import StrPath
 from coplay.envs.settings import Settings, whole_number
 
 SettingsT = TypeVar("SettingsT", bound=Settings)
@@ -60,7 +61,7 @@ class Learner(ABC, Generic[SettingsT]):
         """Numbers that describe learning at present, for a run's log."""
         return {}
 
-    def save(self, path: storage.StrPath) -> None:
+    def save(self, path: StrPath) -> None:
         header = {
             "learner": self.name,
             "settings": self.settings.model_dump(mode="json"),
@@ -71,7 +72,7 @@ class Learner(ABC, Generic[SettingsT]):
         storage.write(path, header, self._arrays())
 
     @classmethod
-    def load(cls, path: storage.StrPath, env: Any = None) -> Self:
+    def load(cls, path: StrPath, env: Any = None) -> Self:
         """A saved learner. It can `predict`; given its `env`, it can `learn` and `evaluate` too.
 
         `Learner.load` opens a file of any built-in learner.

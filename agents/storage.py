@@ -1,10 +1,7 @@
 """Saved learners: one safetensors file, with a JSON header. Reading one runs no code."""
 
 import json
-import os
-import tempfile
 import zlib
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,23 +10,9 @@ import safetensors.numpy
 
 from coplay.envs.compiling import Array
 from coplay.envs.errors import InputError
+from coplay.envs.formats.files import StrPath, existing, write_atomically
 
 FORMAT = 1
-
-StrPath = str | os.PathLike[str]
-
-
-def write_atomically(path: StrPath, data: bytes) -> None:
-    """After a crash or a full disk, `path` holds its old content or the new, never a part."""
-    path = Path(path)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".partial-", dir=path.parent) as folder:
-        draft = Path(folder, path.name)
-        with draft.open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
 
 
 def write(path: StrPath, header: dict[str, Any], arrays: dict[str, Array]) -> None:
@@ -40,10 +23,8 @@ def write(path: StrPath, header: dict[str, Any], arrays: dict[str, Array]) -> No
 
 
 def read(path: StrPath) -> tuple[dict[str, Any], dict[str, Array]]:
-    if not Path(path).is_file():
-        raise InputError(f"there is no file {path}")
     try:
-        with safetensors.safe_open(path, "numpy") as file:  # type: ignore[no-untyped-call, unused-ignore]
+        with safetensors.safe_open(existing(path), "numpy") as file:  # type: ignore[no-untyped-call, unused-ignore]
             metadata = file.metadata() or {}
             arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
     except (safetensors.SafetensorError, TypeError) as error:

@@ -1,0 +1,1 @@
+"""Learners that keep a table. Each is an `act` and an `update` for one transition."""

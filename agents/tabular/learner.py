@@ -1,0 +1,259 @@
+"""What the tabular learners share: finding an arena, seating an opponent, playing and saving."""
+
+from abc import abstractmethod
+from typing import Any, ClassVar, Literal, Self, TypeVar
+
+import gymnasium
+import numpy as np
+import pettingzoo
+from pydantic import Field
+
+from coplay.agents import learner_type
+from coplay.agents.learner import Learner
+from coplay.agents.solvers.bellman import require_fixed_sum
+from coplay.agents.solvers.policies import best_response
+from coplay.agents.tabular.arena import EPISODES, TOTAL, Arena
+from coplay.agents.tabular.compiled_arena import CompiledArena
+from coplay.agents.tabular.indexing import Indexer
+from coplay.agents.tabular.outside_arena import GymnasiumArena, ParallelArena
+from coplay.agents.tabular.player import Fixed, Mind, Player
+from coplay.envs.compiling import Array
+from coplay.envs.errors import InputError
+from coplay.envs.faces.native import native_task
+from coplay.envs.faces.single import SingleEnv
+from coplay.envs.randomness import choose, streams
+from coplay.envs.settings import Settings, whole_number
+from coplay.envs.tabular.task import Game
+from coplay.envs.tabular.validation import distributions
+
+_CHUNK = 1 << 18
+"""Compiled code cannot be interrupted, so it returns to Python after this many steps."""
+
+_RESPONSE_INTERVAL = 1000
+"""The best-responding opponent catches up with the learner after this many steps."""
+
+_LEARNER, _OPPONENT, _PREDICT, _RIVAL = range(1, 5)
+
+
+class TabularSettings(Settings):
+    discount: float | None = Field(
+        None, ge=0, lt=1, description="γ. By default the task's usual one, or else 0.99."
+    )
+    opponent: (
+        Literal["random", "minimax", "best_response", "self", "q-learning", "rmax", "minimax-q"]
+        | None
+    ) = Field(
+        None,
+        description='Whom to train against in a game: "random", "minimax", "best_response", '
+        "\"self\" or a learner's name. By default the environment's own, or else random.",
+    )
+    player: int | None = Field(
+        None, ge=0, le=1, description="The learner's side in a game. By default the environment's."
+    )
+
+
+SettingsT = TypeVar("SettingsT", bound=TabularSettings)
+
+
+class TabularLearner(Learner[SettingsT]):
+    """A subclass supplies a `mind`, the `memory` that it works on, and the `policy` it has found."""
+
+    mind: ClassVar[Mind]
+    needs_fixed_sum: ClassVar[bool] = False
+    memory: Any
+    rival: Player
+    """The opponent in training."""
+
+    @property
+    @abstractmethod
+    def policy(self) -> Array:
+        """Probabilities [state, action], without exploration."""
+
+    @abstractmethod
+    def _new_memory(self, rng: Array) -> Any: ...
+
+    def attend(self) -> None:
+        pass
+
+    def learn(self, steps: int, opponent: Any = None) -> Self:
+        """`opponent` stands in for this call: a policy, or a tabular learner, which learns too."""
+        if opponent is None:
+            return super().learn(steps)
+        self._require_env()
+        self._play(self._seat(opponent), whole_number("steps", steps, 0))
+        return self
+
+    def predict(self, observation: Any) -> Any:
+        """An action from `policy`, drawn at random where that is mixed."""
+        if isinstance(observation, dict) and set(observation) == {"observation", "action_mask"}:
+            observation = observation["observation"] if self.sizes["masked"] else observation
+        if self.sizes["discretised"] and np.ndim(observation):
+            self._require_env()
+            observation = self.arena.task.discretise(observation)  # type: ignore[union-attr]
+        strategy = self._strategy(self._states.number(observation))
+        return self._actions.point(choose(self._predict_rng, strategy))
+
+    def _strategy(self, state: int) -> Array:
+        """One row of `policy`; a subclass overrides this if the whole is costly."""
+        row: Array = self.policy[state]
+        return row
+
+    def metrics(self) -> dict[str, float]:
+        """The reward collected while learning: in all, and per step."""
+        total = float(self.arena.tally[TOTAL]) if self.has_env else 0.0
+        return {"total_reward": total, "average_reward": total / max(self.steps, 1)}
+
+    def _attach(self, env: Any) -> dict[str, Any]:
+        arena = self.arena = _open(env, self.settings.player, self.seed)
+        self._env, task = env, arena.task
+        if self.settings.opponent is not None and not arena.two_sided:
+            raise InputError("the opponent setting needs a two-player game, unwrapped or Parallel")
+        if self.needs_fixed_sum:
+            arena.needs_fixed_sum = type(self).__name__
+            if isinstance(task, Game):
+                require_fixed_sum(task.model, arena.needs_fixed_sum)
+        native = isinstance(arena, CompiledArena) and task is not None
+        discount = self.settings.discount
+        return {
+            "states": list(arena.states[0]),
+            "actions": list(arena.actions[0]),
+            "replies": arena.actions[1].n,
+            "player": arena.seat,
+            "discount": getattr(task, "default_discount", 0.99) if discount is None else discount,
+            "masked": native and arena.states[0].shape == [],
+            "discretised": native and hasattr(task, "discretise"),
+        }
+
+    def _build(self) -> None:
+        self._states, self._actions = (
+            Indexer(*self.sizes["states"]),
+            Indexer(*self.sizes["actions"]),
+        )
+        self.shape = self._states.n, self._actions.n, self.sizes["replies"]
+        """The numbers of states, of own actions and of the adversary's."""
+        self.player: int = self.sizes["player"]
+        self.discount: float = self.sizes["discount"]
+        self.memory = self._new_memory(streams(self.seed, 1, _LEARNER)[0])
+        self._predict_rng = streams(self.seed, 1, _PREDICT)[0]
+        self._surroundings: dict[str, Array] = {}
+        if self.has_env:
+            self.rival = self._named_rival()
+
+    def _named_rival(self) -> Player:
+        name = self.settings.opponent
+        if name in (None, "random", "minimax", "best_response"):
+            if name in ("minimax", "best_response") and not isinstance(self.arena.task, Game):
+                raise InputError(f"the opponent {name!r} needs one of our games, for its model")
+            policy = self._usual_policy("random" if name == "best_response" else name)
+            return Fixed(policy, streams(self.seed, 1, _OPPONENT)[0])
+        kind: Any = type(self) if name == "self" else learner_type(str(name))
+        settings = self.settings.given() if name == "self" else {"discount": self.discount}
+        settings |= {"opponent": None, "player": 1 - self.player}
+        rival: Player = kind(self._env, seed=streams(self.seed, 1, _RIVAL).item(), **settings)
+        return rival
+
+    def _usual_policy(self, name: str | None = None) -> Array:
+        """That of the named opponent; with no name, of the environment's own or a random one."""
+        game = self.arena.task
+        if isinstance(game, Game) and self.arena.two_sided:
+            if name == "minimax":
+                return game.against(name, self.player).opponent_policy
+            if name is None and game.opponent is not None and game.player == self.player:
+                return game.opponent_policy
+        states, replies = self.arena.states[1].n, self.arena.actions[1].n
+        return np.full((states if self.arena.two_sided else 1, replies), 1 / replies)
+
+    def _seat(self, guest: Any) -> Player:
+        if not self.arena.two_sided:
+            raise InputError("an opponent needs a two-player game, unwrapped or Parallel")
+        shape = self.arena.states[1].n, self.arena.actions[1].n
+        if isinstance(guest, TabularLearner):
+            if guest.player == self.player or guest.shape != (*shape, self.shape[1]):
+                raise InputError(f"the opponent must be player={1 - self.player} of the same game")
+            return guest
+        game = self.arena.task
+        if isinstance(game, Game):
+            policy = game.against(guest, self.player).opponent_policy
+        else:
+            policy = distributions("the opponent's policy", guest, shape)
+        return Fixed(policy, self.rival.memory.rng)
+
+    def _learn(self, steps: int) -> None:
+        if self.settings.opponent != "best_response":
+            self._play(self.rival, steps)
+            return
+        end, game = self.steps + steps, self.arena.task
+        assert isinstance(game, Game)
+        while self.steps < end:
+            if self.steps % _RESPONSE_INTERVAL == 0:
+                reply = best_response(game.model, self.policy, self.discount, None, 1 - self.player)
+                self.rival.memory.policy[:] = reply.policy
+            due = _RESPONSE_INTERVAL - self.steps % _RESPONSE_INTERVAL
+            self._play(self.rival, min(due, end - self.steps))
+
+    def _play(self, rival: Player, steps: int) -> None:
+        end = self.steps + steps
+        while self.steps < end:
+            played = self.arena.play(self, rival, min(end - self.steps, _CHUNK))
+            self.steps += played
+            if isinstance(rival, TabularLearner):
+                rival.steps += played
+            self.attend()
+            rival.attend()
+
+    def _evaluate(self, episodes: int, seed: int) -> Array:
+        """Against the environment's own opponent, or a random one, whoever it trained against."""
+        arena, returns = self.arena.fresh(seed), np.zeros(episodes)
+        own = Fixed(self.policy, streams(seed, 1, _LEARNER)[0])
+        other = Fixed(self._usual_policy(), streams(seed, 1, _OPPONENT)[0])
+        while arena.tally[EPISODES] < episodes:
+            arena.play(own, other, _CHUNK, returns)
+        return returns
+
+    def _arrays(self) -> dict[str, Array]:
+        arrays = {**_packed("memory", self.memory._asdict()), "predict_rng": self._predict_rng}
+        if not self.has_env:
+            return self._surroundings | arrays
+        arena, rival = self.arena.snapshot(), self.rival.memory._asdict()
+        return arrays | _packed("arena", arena) | _packed("rival", rival)
+
+    def _restore(self, arrays: dict[str, Array]) -> None:
+        self.memory = self.memory._replace(**_unpacked("memory", arrays))
+        self._predict_rng = arrays["predict_rng"]
+        if not self.has_env:
+            self._surroundings = arrays
+            return
+        self.arena.restore(_unpacked("arena", arrays))
+        rival: Any = self.rival
+        saved = _unpacked("rival", arrays)
+        if self.settings.opponent is None:
+            del saved["policy"]  # the opponent is that of the environment given now
+        rival.memory, rival.steps = rival.memory._replace(**saved), self.steps
+
+
+def _packed(prefix: str, values: dict[str, Any]) -> dict[str, Array]:
+    return {f"{prefix}.{k}": v for k, v in values.items() if isinstance(v, np.ndarray)}
+
+
+def _unpacked(prefix: str, arrays: dict[str, Array]) -> dict[str, Array]:
+    return {k.partition(".")[2]: v for k, v in arrays.items() if k.startswith(f"{prefix}.")}
+
+
+def _open(env: Any, player: int | None, seed: int) -> Arena:
+    """The compiled loop where it would change nothing, and otherwise step by step."""
+    native = native_task(env)
+    if native is not None:
+        task, limit = native
+        if isinstance(task, Game):
+            return CompiledArena(task, limit, task.player if player is None else player, seed)
+        if len(task.action_counts) == 1:
+            return CompiledArena(task, limit, 0, seed)
+        env = SingleEnv(task.replace(action_mask=False))  # a team, as one agent with a joint action
+        env = env if limit is None else gymnasium.wrappers.TimeLimit(env, limit)
+    if isinstance(env, gymnasium.Env):
+        return GymnasiumArena(env, seed)
+    if isinstance(env, pettingzoo.ParallelEnv):
+        return ParallelArena(env, player or 0, seed)
+    raise InputError(
+        f"a tabular learner needs a Gymnasium Env or a PettingZoo ParallelEnv, not {type(env).__name__}"
+    )

@@ -1,0 +1,91 @@
+"""Minimax-Q (Littman 1994): the Q update, with a matrix game's value in place of the maximum."""
+
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from coplay.agents.solvers.matrix_game import maximin, new_tableau
+from coplay.agents.tabular.learner import TabularLearner
+from coplay.agents.tabular.player import Mind, Transition
+from coplay.agents.tabular.q_learning import QSettings, new_table
+from coplay.agents.tabular.schedule import Encoded, encode, scheduled
+from coplay.envs.compiling import Array, jitable
+from coplay.envs.learning_rules import q_update
+from coplay.envs.randomness import below, choose, uniform
+
+
+class Memory(NamedTuple):
+    discount: float
+    learning_rate: Encoded
+    epsilon: Encoded
+    q: Array
+    values: Array
+    policy: Array
+    visits: Array
+    state_visits: Array
+    reply: Array
+    tableau: Array
+    clock: Array
+    rng: Array
+
+
+@jitable
+def act(memory: Memory, state: int) -> int:
+    epsilon = scheduled(memory.epsilon, memory.clock[0], memory.state_visits[state] + 1)
+    if uniform(memory.rng) < epsilon:
+        return below(memory.rng, memory.q.shape[1])
+    return choose(memory.rng, memory.policy[state])
+
+
+@jitable
+def update(memory: Memory, transition: Transition) -> bool:
+    state, action, other_action, reward, next_state, terminated, _ = transition
+    entry = state, action, other_action
+    memory.visits[entry] += 1
+    memory.state_visits[state] += 1
+    rate = scheduled(memory.learning_rate, memory.clock[0], memory.visits[entry])
+    future = 0.0 if terminated else memory.values[next_state]
+    memory.q[entry] = q_update(memory.q[entry], reward, future, rate, memory.discount)
+    memory.values[state] = maximin(
+        memory.q[state], memory.policy[state], memory.reply, memory.tableau
+    )
+    memory.clock[0] += 1
+    return False
+
+
+class MinimaxQ(TabularLearner[QSettings]):
+    name: ClassVar[str] = "minimax-q"
+    settings_type = QSettings
+    mind: ClassVar[Mind] = Mind(act, update)
+    needs_fixed_sum: ClassVar[bool] = True
+    memory: Memory
+
+    def _new_memory(self, rng: Array) -> Memory:
+        settings, (states, actions, replies) = self.settings, self.shape
+        return Memory(
+            discount=float(self.discount),
+            learning_rate=encode(settings.learning_rate),
+            epsilon=encode(settings.epsilon),
+            q=new_table(self.shape, settings.initial_q),
+            values=np.full(states, settings.initial_q),
+            policy=np.full((states, actions), 1 / actions),
+            visits=np.zeros(self.shape, np.int64),
+            state_visits=np.zeros(states, np.int64),
+            reply=np.zeros(replies),
+            tableau=new_tableau(actions, replies),
+            clock=np.zeros(1, np.int64),
+            rng=rng,
+        )
+
+    @property
+    def q(self) -> Array:
+        """[state, own action, adversary's action]"""
+        return self.memory.q.copy()
+
+    @property
+    def policy(self) -> Array:
+        return self.memory.policy.copy()
+
+    def _strategy(self, state: int) -> Array:
+        row: Array = self.memory.policy[state]
+        return row

@@ -1,0 +1,168 @@
+"""Anyone's Gymnasium or two-player PettingZoo Parallel environment, stepped from Python."""
+
+import copy
+import functools
+import math
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import Any, Self
+
+from coplay.agents.tabular.arena import (
+    EPISODE_RETURN,
+    EPISODES,
+    EVALUATION_LIMIT,
+    NO_RETURNS,
+    Arena,
+    record,
+)
+from coplay.agents.tabular.indexing import counting, indexer
+from coplay.agents.tabular.player import Mind, Player, Transition
+from coplay.envs.compiling import Array, kernel
+from coplay.envs.errors import InputError
+from coplay.envs.randomness import streams
+from coplay.envs.tabular.task import Game
+
+Pair = tuple[Any, Any]
+
+
+class OutsideArena(Arena):
+    """The environment's state is not ours to save, so a restored arena begins a new episode."""
+
+    def __init__(self, env: Any, seed: int) -> None:
+        super().__init__(seed)
+        self.env, self.task = env, getattr(env.unwrapped, "task", None)
+        self._limit = math.inf
+        self._next_seed: int | None = seed
+        self._current: Pair | None = None
+        self._elapsed = 0
+
+    @abstractmethod
+    def _reset(self, seed: int | None) -> Pair:
+        """Both sides' states."""
+
+    @abstractmethod
+    def _step(self, action: int, reply: int) -> tuple[Pair, Pair, int, bool, bool]:
+        """States, rewards, the reply that was really played, terminated and truncated."""
+
+    def play(self, first: Player, second: Player, steps: int, returns: Array = NO_RETURNS) -> int:
+        act, update = _callable(first)
+        other_act, other_update = _callable(second)
+        for played in range(1, steps + 1):
+            if self._current is None:
+                self._current, self._elapsed = self._reset(self._next_seed), 0
+                self._next_seed = None
+            state, other_state = self._current
+            action = act(state)
+            reply = other_act(other_state) if self.two_sided else 0
+            after, rewards, reply, over, cut_off = self._step(action, reply)
+            self._elapsed += 1
+            cut_off = not over and (cut_off or self._elapsed >= self._limit)
+            self._current = None if over or cut_off else after
+            if not math.isfinite(rewards[0] + rewards[1]):
+                raise InputError(f"the environment paid {rewards[0] + rewards[1]}")
+            stop = update((state, action, reply, rewards[0], after[0], over, cut_off))
+            if self.two_sided:
+                stop |= other_update(
+                    (other_state, reply, action, rewards[1], after[1], over, cut_off)
+                )
+            if record(self.tally, returns, rewards[0], after[0], over or cut_off) or stop:
+                return played
+        return steps
+
+    def fresh(self, seed: int) -> Self:
+        arena = copy.copy(self)
+        OutsideArena.__init__(arena, copy.deepcopy(self.env), seed)
+        limit = getattr(getattr(self.env, "spec", None), "max_episode_steps", None)
+        arena._limit = limit or getattr(self.env.unwrapped, "max_cycles", None) or EVALUATION_LIMIT
+        return arena
+
+    def restore(self, arrays: dict[str, Array]) -> None:
+        super().restore(arrays)
+        self.tally[EPISODE_RETURN] = 0.0
+        self._next_seed = int(streams(self.seed, 1, int(self.tally[EPISODES]) + 1).item())
+
+
+class GymnasiumArena(OutsideArena):
+    """Under a wrapper, our games still report their opponent's action, and are learned as games."""
+
+    def __init__(self, env: Any, seed: int) -> None:
+        super().__init__(env, seed)
+        game = self.task if isinstance(self.task, Game) else None
+        self.seat, self.two_sided = game.player if game else 0, False
+        self._replies = game.model.action_counts[1 - game.player] if game else 1
+        self.states = indexer(env.observation_space, "observations"), counting(1)
+        self.actions = indexer(env.action_space, "actions"), counting(self._replies)
+
+    def _reset(self, seed: int | None) -> Pair:
+        return self.states[0].number(self.env.reset(seed=seed)[0]), 0
+
+    def _step(self, action: int, reply: int) -> tuple[Pair, Pair, int, bool, bool]:
+        seen, reward, terminated, truncated, info = self.env.step(self.actions[0].point(action))
+        if self._replies > 1:
+            reply = self.actions[1].number(info["opponent_action"])
+        after = self.states[0].number(seen), 0
+        return after, (float(reward), 0.0), reply, bool(terminated), bool(truncated)
+
+
+class ParallelArena(OutsideArena):
+    def __init__(self, env: Any, seat: int, seed: int) -> None:
+        super().__init__(env, seed)
+        if len(env.possible_agents) != 2:
+            raise InputError(f"a game needs two players, not {len(env.possible_agents)}")
+        self.seat, self.two_sided = seat, True
+        self._names = me, you = env.possible_agents[seat], env.possible_agents[1 - seat]
+        self.states = (
+            indexer(env.observation_space(me), "observations"),
+            indexer(env.observation_space(you), "observations"),
+        )
+        self.actions = (
+            indexer(env.action_space(me), "actions"),
+            indexer(env.action_space(you), "actions"),
+        )
+        self._sum: float | None = None
+
+    def _numbers(self, seen: dict[str, Any]) -> Pair:
+        me, you = self._names
+        return self.states[0].number(seen[me]), self.states[1].number(seen[you])
+
+    def _reset(self, seed: int | None) -> Pair:
+        return self._numbers(self.env.reset(seed=seed)[0])
+
+    def _step(self, action: int, reply: int) -> tuple[Pair, Pair, int, bool, bool]:
+        me, you = self._names
+        joint = {me: self.actions[0].point(action), you: self.actions[1].point(reply)}
+        seen, rewards, terminated, truncated, _ = self.env.step(joint)
+        paid = float(rewards[me]), float(rewards[you])
+        if self.needs_fixed_sum:
+            self._check_sum(*paid)
+        over = bool(terminated[me] or terminated[you])
+        return self._numbers(seen), paid, reply, over, bool(truncated[me] or truncated[you])
+
+    def _check_sum(self, own: float, other: float) -> None:
+        if self._sum is None:
+            self._sum = own + other
+        if abs(own + other - self._sum) > 1e-6 * (abs(own) + abs(other) + abs(self._sum)):
+            raise InputError(
+                f"{self.needs_fixed_sum} needs fixed-sum payoffs, so that one player's gain is the "
+                f"other's loss; these summed to {self._sum:g} and then to {own + other:g}"
+            )
+
+
+def _callable(player: Player) -> tuple[Callable[..., int], Callable[..., bool]]:
+    kind: Any = type(player.memory)
+    act, update = _kernels(player.mind, kind)
+    memory = tuple(player.memory)
+    return functools.partial(act, memory), functools.partial(update, memory)
+
+
+@functools.cache
+def _kernels(mind: Mind, memory_type: Any) -> tuple[Callable[..., int], Callable[..., bool]]:
+    act, update = mind
+
+    def act_once(memory: Any, state: int) -> int:
+        return act(memory_type(*memory), state)
+
+    def update_once(memory: Any, transition: Any) -> bool:
+        return update(memory_type(*memory), Transition(*transition))
+
+    return kernel(act_once), kernel(update_once)

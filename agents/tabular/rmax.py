@@ -1,0 +1,218 @@
+"""R-MAX (Brafman and Tennenholtz 2002): plan as if whatever is unknown paid the most."""
+
+import dataclasses
+from typing import Any, ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from coplay.agents.solvers.matrix_game import new_tableau
+from coplay.agents.solvers.policies import evaluate_policies
+from coplay.agents.tabular import rmax_mind as mind
+from coplay.agents.tabular.arena import STATE
+from coplay.agents.tabular.learner import TabularLearner, TabularSettings
+from coplay.agents.tabular.player import Mind
+from coplay.agents.tabular.rmax_mind import Memory
+from coplay.envs.compiling import Array
+from coplay.envs.errors import InputError
+from coplay.envs.tabular.model import TabularModel
+from coplay.envs.tabular.task import TabularTask
+
+MAX_PLAN_ENTRIES = 1 << 28
+"""The most q values in a plan, over the states met and all stages, which is 2 GB."""
+
+_BY_SLOT = (
+    "entries",
+    "reward_sums",
+    "first_predecessor",
+    "q",
+    "values",
+    "policies",
+    "replies",
+    "queued",
+)
+
+
+class RMaxSettings(TabularSettings):
+    known_after: int = Field(
+        10, ge=1, lt=2**31, description="The visits after which an entry counts as known."
+    )
+    horizon: int | None = Field(
+        None, ge=1, description="T, for the T-step average form, which by default is undiscounted."
+    )
+    r_max: float | None = Field(
+        None, description="The largest reward. By default that of the task's model, or else 1."
+    )
+    tolerance: float = Field(
+        1e-6, gt=0, description="Planned values are within this × |Rmax| of a plan from scratch."
+    )
+
+
+class RMax(TabularLearner[RMaxSettings]):
+    name: ClassVar[str] = "rmax"
+    settings_type = RMaxSettings
+    mind: ClassVar[Mind] = Mind(mind.act, mind.update)
+    needs_fixed_sum: ClassVar[bool] = True
+    memory: Memory
+
+    def _attach(self, env: Any) -> dict[str, Any]:
+        sizes, task, r_max = super()._attach(env), self.arena.task, self.settings.r_max
+        if r_max is None and isinstance(task, TabularTask):
+            r_max = float(task.model.rewards[:, self.arena.seat].max())
+        if self.settings.horizon and self.settings.discount is None:
+            sizes["discount"] = 1.0
+        return sizes | {"r_max": 1.0 if r_max is None else r_max}
+
+    @property
+    def optimism(self) -> float:
+        """What the fictitious state pays. An episode's end pays 0 for ever, so never less."""
+        return max(float(self.sizes["r_max"]), 0.0)
+
+    def _new_memory(self, rng: Array) -> Memory:
+        """Memory that holds only the fictitious state."""
+        (states, actions, replies), horizon = self.shape, self.settings.horizon or 0
+        stages, r_max = max(horizon, 1), float(self.sizes["r_max"])
+        _check_room(4 * stages * actions * replies)
+        if horizon:
+            weights = np.cumsum(self.discount ** np.arange(horizon))[::-1]
+        else:
+            weights = np.array([1 / (1 - self.discount)])
+        values = self.optimism * weights
+        memory = Memory(
+            discount=float(self.discount),
+            horizon=horizon,
+            known_after=self.settings.known_after,
+            r_max=r_max,
+            threshold=self.settings.tolerance * (abs(r_max) or 1.0) / float(weights[0]),
+            slot_of=np.zeros(states, np.int32),
+            entries=np.zeros((1, actions * replies, 2), np.int32),
+            reward_sums=np.zeros((1, actions * replies)),
+            first_predecessor=np.zeros(1, np.int32),
+            links=np.zeros((1, 6), np.int32),
+            q=np.tile(values[None, :, None, None], (actions, replies)),
+            values=np.append(values, 0.0)[None],
+            policies=np.full((1, stages, actions), 1 / actions),
+            replies=np.full((1, stages, replies), 1 / replies),
+            queued=np.zeros((1, stages), bool),
+            queue=np.zeros((1, 2), np.int32),
+            tableau=new_tableau(actions, replies),
+            counters=np.array([1, 1, 0, 0, 0, 0, 0]),
+            excess=np.array([r_max]),
+            rng=rng,
+        )
+        return _with_room(memory)
+
+    def attend(self) -> None:
+        memory = self.memory = _with_room(self.memory)
+        memory.counters[mind.WORK] = 0
+        reward, memory.excess[0] = memory.excess[0], memory.r_max
+        if reward > memory.r_max:
+            raise InputError(f"the reward {reward:g} is above r_max={memory.r_max:g}: raise r_max")
+
+    @property
+    def policy(self) -> Array:
+        """The optimistic maximin policy; in the T-step form, its first stage."""
+        policy: Array = self.memory.policies[self.memory.slot_of, 0]
+        return policy
+
+    def _strategy(self, state: int) -> Array:
+        row: Array = self.memory.policies[self.memory.slot_of[state], 0]
+        return row
+
+    @property
+    def plan(self) -> Array:
+        """The T-step policy, [stage, state, action]."""
+        return self.memory.policies[self.memory.slot_of].swapaxes(0, 1)
+
+    @property
+    def values(self) -> Array:
+        """[state]: the optimistic value, as a total over the stages or discounted."""
+        values: Array = self.memory.values[self.memory.slot_of, 0]
+        return values
+
+    @property
+    def known(self) -> Array:
+        """bool [state, own action, adversary's action]"""
+        visits = self.memory.entries[self.memory.slot_of, :, mind.VISITS]
+        known: Array = visits == self.settings.known_after
+        return known.reshape(self.shape)
+
+    @property
+    def known_share(self) -> float:
+        return int(self.memory.counters[mind.KNOWN]) / int(np.prod(self.shape))
+
+    @property
+    def model(self) -> TabularModel:
+        """The optimistic game that it plans in, from its own side. State 0 is the fictitious one;
+        `labels` gives the real state behind each of the others."""
+        memory, (_, actions, replies) = self.memory, self.shape
+        slots = memory.counters[mind.SLOTS]
+        known = memory.entries[:slots, :, mind.VISITS].ravel() == memory.known_after
+        links = memory.links[1 : memory.counters[mind.LINKS]].astype(np.int64)
+        entries = links[:, mind.SLOT] * actions * replies + links[:, mind.ENTRY]
+        links, entries = links[known[entries]], entries[known[entries]]
+        unknown = np.flatnonzero(~known)
+        order = np.argsort(np.concatenate([entries, unknown]), kind="stable")
+
+        def column(observed: Array, assumed: float) -> Array:
+            return np.concatenate([observed, np.full(len(unknown), assumed)])[order]
+
+        successors = column(links[:, mind.SUCCESSOR], 0)
+        paid = column(memory.reward_sums.ravel()[entries] / memory.known_after, self.optimism)
+        met = np.flatnonzero(memory.slot_of)
+        here = memory.slot_of[int(self.arena.tally[STATE])] if self.has_env else 0
+        return TabularModel(
+            (actions, replies),
+            np.arange(slots) == here,
+            np.append(0, (np.bincount(entries, minlength=len(known)) + ~known).cumsum()),
+            column(links[:, mind.COUNT] / memory.known_after, 1.0),
+            successors.clip(min=0),
+            np.stack([paid, -paid], axis=1),
+            successors == mind.TERMINAL,
+            labels=[None, *met[np.argsort(memory.slot_of[met])].tolist()],
+        )
+
+    @property
+    def exploration_chance(self) -> float:
+        """The chance that its plan, from the state last seen and against the reply that it allows
+        for, plays an unknown entry within T steps (in the discounted form, discounted)."""
+        model, memory = self.model, self.memory
+        if model.start[0]:
+            return 1.0
+        unknown = (model.successors == 0) & ~model.ends
+        rewards = np.stack([unknown, unknown], axis=1)
+        finding = dataclasses.replace(model, rewards=rewards, ends=model.ends | unknown)
+        plans = [
+            plan[: model.n_states].swapaxes(0, 1) for plan in (memory.policies, memory.replies)
+        ]
+        horizon = self.settings.horizon
+        policies = plans if horizon else [plan[0] for plan in plans]
+        return float(model.start @ evaluate_policies(finding, policies, self.discount, horizon))
+
+    @property
+    def exploring(self) -> bool:
+        """False once its plan has less than one chance in a thousand of meeting the unknown."""
+        return self.exploration_chance > 1e-3
+
+    def metrics(self) -> dict[str, float]:
+        own = {"known_share": self.known_share, "exploring": float(self.exploring)}
+        return super().metrics() | own
+
+
+def _check_room(entries: int) -> None:
+    if entries > MAX_PLAN_ENTRIES:
+        raise InputError(f"the plan needs {entries:,} q values; the limit is {MAX_PLAN_ENTRIES:,}")
+
+
+def _with_room(memory: Memory) -> Memory:
+    """Double whatever the next transition could overfill."""
+    if memory.counters[mind.LINKS] + 1 > len(memory.links):
+        memory = memory._replace(links=np.pad(memory.links, ((0, len(memory.links) + 15), (0, 0))))
+    if mind.is_crowded(memory):
+        slots = min(2 * len(memory.q) + 2, len(memory.slot_of) + 3)
+        _check_room(slots * memory.q[0].size)
+        taken = np.arange(slots) * (np.arange(slots) < len(memory.q))
+        grown = {name: getattr(memory, name)[taken] for name in _BY_SLOT}
+        memory = memory._replace(**grown, queue=np.zeros((2 * slots + 1, 2), np.int32))
+        memory.counters[[mind.FRONT, mind.BACK]] = 0
+    return memory
