@@ -13,6 +13,17 @@ LEARNERS = {
     "q-learning": ("QLearning", "tabular.q_learning"),
     "rmax": ("RMax", "tabular.rmax"),
     "minimax-q": ("MinimaxQ", "tabular.minimax_q"),
+    "iql": ("IQL", "decomposition.iql"),
+    "vdn": ("VDN", "decomposition.vdn"),
+    "qmix": ("QMIX", "decomposition.qmix"),
+    "wqmix": ("WQMIX", "decomposition.wqmix"),
+    "qtran": ("QTRAN", "decomposition.qtran"),
+    "qplex": ("QPLEX", "decomposition.qplex"),
+    "avgm": ("AVGM", "decomposition.avgm"),
+    "optimal-teacher": ("OptimalTeacher", "teachers.optimal"),
+    "rollout-teacher": ("RolloutTeacher", "teachers.rollout"),
+    "scripted-teacher": ("ScriptedTeacher", "teachers.scripted"),
+    "second-learner": ("SecondLearner", "teachers.second_learner"),
 }
 """Each learner's name on the command line and in saved files, its class and its module."""
 

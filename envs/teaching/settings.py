@@ -149,6 +149,19 @@ class TeachingSettings(Task):
             student=None if table or isinstance(pupil, str) else pupil,
         )
 
+    def as_json(self) -> dict[str, Any] | None:
+        """Settings that make this task again, with no file or code; None if there are none."""
+        lesson = self.lesson
+        if lesson.student is not None:
+            return None
+        settings = {name: getattr(self, name) for name in TeachingSettings.model_fields}
+        settings |= {"game": self.payoffs.tolist(), "valuation": lesson.valuation.tolist()}
+        settings["start_q"] = np.asarray(self.start_q, float).tolist()
+        if len(lesson.rho):
+            rho, tau = lesson.rho.tolist(), lesson.tau.tolist()
+            settings["student"] = {"rho": rho, "tau": tau, "start": lesson.start}
+        return settings
+
     def _start_q(self, payoffs: Array) -> Array:
         actions = len(payoffs)
         if not isinstance(self.pupil, str):

@@ -1,5 +1,7 @@
 """Students that users describe: as tables, or as a Python class."""
 
+import contextlib
+import math
 import reprlib
 from collections.abc import Hashable, Sequence
 from typing import Any, Protocol, runtime_checkable
@@ -62,8 +64,13 @@ def tabulate(student: Student, payoffs: Array) -> FiniteStudent | None:
     return FiniteStudent(rho, np.reshape(tau, (-1, *payoffs.shape)), labels=states)
 
 
-def choice(student: Student, state: Any, actions: int) -> Array:
+def choice(student: Student, state: Any, actions: int) -> Any:
     given = student.choice(state)
+    # This runs at every step, and the full check costs ten times more.
+    with contextlib.suppress(TypeError, ValueError):
+        plain = isinstance(given, list | tuple) and len(given) == actions
+        if plain and min(given) >= 0 and abs(math.fsum(given) - 1) < 1e-12:
+            return list(given)
     try:
         return distributions("choice", given, (actions,))
     except InputError as error:

@@ -9,7 +9,6 @@ from pydantic import model_validator
 
 from coplay.envs.compiling import Array
 from coplay.envs.tabular.model import TabularModel
-from coplay.envs.tabular.task import TabularTask, ToyText
 from coplay.envs.task import Rules
 from coplay.envs.teaching import pictures, python_rules, reduction, rules
 from coplay.envs.teaching.games import GAMES
@@ -115,10 +114,6 @@ class Teaching(TeachingSettings):
     def mdp(self) -> TabularModel:
         return self.model
 
-    @cached_property
-    def toy_text(self) -> ToyText:
-        return TabularTask.toy_text.func(self)
-
     @property
     def default_discount(self) -> float:
         return 0.99
@@ -150,6 +145,6 @@ class Teaching(TeachingSettings):
 
     def __getstate__(self) -> dict[Any, Any]:
         state = super().__getstate__()
-        rebuilt = ("model", "toy_text", "_discretised")
+        rebuilt = ("model", "_discretised")
         state["__dict__"] = {k: v for k, v in vars(self).items() if k not in rebuilt}
         return state

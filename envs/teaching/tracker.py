@@ -9,7 +9,16 @@ from coplay.envs.compiling import Array
 from coplay.envs.errors import InputError
 from coplay.envs.tabular.validation import numbers
 from coplay.envs.teaching import python_rules, reduction, rules
-from coplay.envs.teaching.rules import CLOCK, SEES_ACTIONS, SEES_INDEX, World
+from coplay.envs.teaching.rules import (
+    CLOCK,
+    SEES_ACTIONS,
+    SEES_INDEX,
+    SEES_VECTOR,
+    STEPS,
+    STUDENT,
+    TEACHER,
+    World,
+)
 
 if TYPE_CHECKING:
     from coplay.envs.teaching.task import Teaching
@@ -42,14 +51,36 @@ class Tracker:
             arguments.action(teacher_action, lesson.payoffs.shape[1], "the teacher"),
         )
 
-    def follow(self, observation: Any) -> Array:
-        """Take each observation of `observe="actions"` in turn, and return `state`."""
-        lesson = self.task.lesson
-        joint = _index(observation, lesson.payoffs.size + 1)
-        if joint == lesson.payoffs.size:
+    def follow(
+        self, observation: Any, played: tuple[int, int] | None = None, history: bool = False
+    ) -> Array:
+        """Take each observation of an episode in turn, whatever `observe` is, and return `state`.
+
+        A numbered state does not show the last joint action, so `played` gives it, with the
+        student's action −1 at the start. Without it, only the numbered state is known, which is
+        an error if the `history` is wanted.
+        """
+        lesson, world = self.task.lesson, self.world
+        if lesson.sees == SEES_ACTIONS or not self.task.compiled:
+            shown = self.task.new_world()
+            read_observation(self.task, observation, shown)
+            played = shown.status[STUDENT], shown.status[TEACHER]
+        elif lesson.sees == SEES_VECTOR or played is None:
+            if history and lesson.sees == SEES_INDEX:
+                raise InputError(
+                    "this teacher needs the actions played, which a numbered state does not "
+                    'show: pass the info too, or make the environment with observe="actions"'
+                )
+            read_observation(self.task, observation, world)
+            settled = lesson.sees == SEES_INDEX
+            now = self.task.temperature_at(world.status[STEPS])
+            world.temperature[0] = lesson.final_temperature if settled else now
+            rules.rho(lesson, world)
+            return self.state
+        if played[0] < 0:
             self.reset()
         else:
-            self.update(*divmod(joint, lesson.payoffs.shape[1]))
+            self.update(*played)
         return self.state
 
     @property
@@ -71,7 +102,8 @@ def read_observation(task: "Teaching", observation: Any, world: World) -> None:
         played = divmod(joint, teacher_actions) if joint < lesson.payoffs.size else (-1, -1)
         rules.record(world, 0, *played)
         return
-    seen = numbers("the observation", _plain(observation), _shape(task), np.float64)
+    shape = task.observation_space(0).shape
+    seen = numbers("the observation", _plain(observation), shape, np.float64)
     if not 1e-12 < seen[-1] <= 1:
         raise InputError(f"the observation's clock is {seen[-1]}, but must be within (0, 1]")
     last = np.split(seen[-1 - actions - teacher_actions : -1], [actions])
@@ -81,10 +113,6 @@ def read_observation(task: "Teaching", observation: Any, world: World) -> None:
         contexts, size = len(world.q), world.q.size
         world.q.flat = seen[:size] * lesson.scale
         world.place[0] = seen[size : size + contexts].argmax() if contexts > 1 else 0
-
-
-def _shape(task: "Teaching") -> tuple[int, ...] | None:
-    return task.observation_space(0).shape
 
 
 def _plain(observation: Any) -> Any:

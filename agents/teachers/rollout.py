@@ -1,0 +1,196 @@
+"""A teacher for students with too many states to solve: it plans by simulating the student.
+
+This is the rollout algorithm (Tesauro and Galperin 1996), with scripts as its moves. It starts
+from the best script, and leaves that only on clear evidence, so that noise does not make it worse.
+"""
+
+import math
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from pydantic import Field, PositiveInt
+
+from coplay.agents.teachers.scripted import Script, ScriptedTeacher, recite, remember
+from coplay.agents.teachers.teacher import Teacher
+from coplay.envs.batch import Batch
+from coplay.envs.compiling import Array, inline, jitable
+from coplay.envs.randomness import bits, streams
+from coplay.envs.settings import Settings
+from coplay.envs.teaching import Teaching
+from coplay.envs.teaching.rules import STEPS, STUDENT, Lesson, World
+
+EVIDENCE = 3.0
+"""The standard errors by which a script must beat the base."""
+
+FIRST_LOOK = 4
+"""The rollouts after which a script that is not ahead is dropped."""
+
+_PILOT_STREAMS = 2
+
+
+class RolloutSettings(Settings):
+    period: PositiveInt = Field(50, description="The steps for which a chosen script is followed.")
+    depth: PositiveInt = Field(400, description="The steps of one rollout.")
+    rollouts: int = Field(16, ge=2, le=100_000, description="The most rollouts of one script.")
+
+
+class Planner(NamedTuple):
+    scripts: Array
+    """[script, field of Script]. The first is the base."""
+    period: int
+    depth: int
+    episode_steps: int
+    chosen: Array
+    memory: Array
+    seeds: Array
+    """[rollout]: every script meets the same luck, which makes differences far less noisy."""
+    baseline: Array
+    """[rollout]: the base script's returns."""
+    world: World
+    rng: Array
+    actions: Array
+    rewards: Array
+
+
+@inline
+def script_at(planner: Planner, index: int) -> Script:
+    row = planner.scripts[index]
+    return Script(int(row[0]), int(row[1]), int(row[2]), int(row[3]), row[4])
+
+
+@inline
+def copy_world(target: World, source: World) -> None:
+    for context in range(source.q.shape[0]):
+        for action in range(source.q.shape[1]):
+            target.q[context, action] = source.q[context, action]
+    for action in range(len(source.probabilities)):
+        target.probabilities[action] = source.probabilities[action]
+    for field in range(len(source.status)):
+        target.status[field] = source.status[field]
+    target.place[0], target.temperature[0] = source.place[0], source.temperature[0]
+
+
+@jitable
+def rollout(
+    planner: Planner, lesson: Lesson, start: World, before: int, index: int, seed: Any, step: Any
+) -> float:
+    """The return of script `index` for one period and of the base after that."""
+    world, script, total = planner.world, script_at(planner, index), 0.0
+    copy_world(world, start)
+    planner.rng[0] = seed
+    left = planner.episode_steps - start.status[STEPS]
+    for ahead in range(min(planner.depth, left) if left > 0 else planner.depth):
+        if ahead == planner.period:
+            script = script_at(planner, 0)
+        planner.actions[0] = recite(script, world, before)
+        before = world.status[STUDENT]
+        step(lesson, world, planner.rng, planner.actions, planner.rewards)
+        total += planner.rewards[0]
+    return total
+
+
+@jitable
+def best_script(
+    planner: Planner, lesson: Lesson, world: World, before: int, rng: Array, step: Any
+) -> int:
+    count = len(planner.seeds)
+    for trial in range(count):
+        planner.seeds[trial] = bits(rng)
+    best, best_lead, known = 0, 0.0, 0
+    for index in range(1, len(planner.scripts)):
+        total = squares = 0.0
+        for trial in range(count):
+            seed = planner.seeds[trial]
+            if trial == known:
+                planner.baseline[trial] = rollout(planner, lesson, world, before, 0, seed, step)
+                known += 1
+            gain = rollout(planner, lesson, world, before, index, seed, step)
+            gain -= planner.baseline[trial]
+            total, squares = total + gain, squares + gain * gain
+            if trial + 1 >= FIRST_LOOK and total <= 0:
+                break
+        lead = total / count
+        error = math.sqrt(max(squares / count - lead * lead, 0.0) / (count - 1))
+        if lead > max(best_lead, EVIDENCE * error):
+            best, best_lead = index, lead
+    return best
+
+
+@inline
+def plan_by_rollouts(planner: Planner, lesson: Lesson, world: World, rng: Array, step: Any) -> int:
+    before = remember(planner.memory, world)
+    if world.status[STEPS] % planner.period == 0:
+        planner.chosen[0] = best_script(planner, lesson, world, before, rng, step)
+    return recite(script_at(planner, planner.chosen[0]), world, before)
+
+
+def candidates(task: Teaching, steps: int) -> list[dict[str, Any]]:
+    """The settings of the scripted teachers to choose from."""
+    payoffs, taught = task.lesson.payoffs, task.lesson.valuation.argmax()
+    count = payoffs.shape[1]
+    temptation = np.delete(payoffs, taught, axis=0).max(axis=0, initial=-np.inf)
+    pairs = {(0, 1), (1, 0), (int(payoffs[taught].argmax()), int(temptation.argmin()))}
+    rules: list[dict[str, Any]] = [
+        *({"script": name} for name in ("tit_for_tat", "tit_for_two_tats", "two_tits_for_tat")),
+        *({"script": "anticipate", "threshold": level} for level in (0.1, 0.3, 0.5, 0.7, 0.9)),
+        *({"script": "switch", "switch_after": steps >> shift} for shift in range(1, 9)),
+    ]
+    return [{"script": "constant", "action": action} for action in range(count)] + [
+        {**rule, "action": action, "punishment": punishment}
+        for action, punishment in sorted(pairs)
+        if action != punishment and count > 1
+        for rule in rules
+    ]
+
+
+class RolloutTeacher(Teacher[RolloutSettings]):
+    """Every `period` steps, tries each script on a copy of the student as it now is."""
+
+    name: ClassVar[str] = "rollout-teacher"
+    settings_type = RolloutSettings
+    act = plan_by_rollouts
+
+    @cached_property
+    def base(self) -> ScriptedTeacher:
+        """The best script over whole episodes, by successive halving."""
+        field, episodes = self._scripted, max(1, self.settings.rollouts // 2)
+        seed = int(streams(self.seed, 1, _PILOT_STREAMS)[0, 0])
+        while len(field) > 1:
+            field = sorted(field, key=lambda teacher: -teacher.evaluate(episodes, seed).mean())
+            field, episodes = field[: len(field) // 2], 2 * episodes
+        return field[0]
+
+    @cached_property
+    def _scripted(self) -> list[ScriptedTeacher]:
+        env = Batch(self.task, max_episode_steps=self.episode_steps)
+        return [
+            ScriptedTeacher(env, **given) for given in candidates(self.task, self.episode_steps)
+        ]
+
+    def new_mind(self) -> Planner:
+        settings, base = self.settings, self.base
+        others = [
+            teacher
+            for teacher in self._scripted
+            if teacher is not base
+            and teacher.settings.script != "switch"
+            and (
+                teacher.settings.script == "constant"
+                or teacher.settings.action == base.settings.action
+            )
+        ]
+        return Planner(
+            scripts=np.array([teacher.new_mind()[0] for teacher in (base, *others)], np.float64),
+            period=settings.period,
+            depth=settings.depth,
+            episode_steps=self.episode_steps,
+            chosen=np.zeros(1, np.int64),
+            memory=np.full(1, -1),
+            seeds=np.zeros(settings.rollouts, np.uint64),
+            baseline=np.zeros(settings.rollouts),
+            world=self.task.new_world(),
+            rng=np.zeros(1, np.uint64),
+            actions=np.zeros(1, np.int64),
+            rewards=np.zeros(1),
+        )

@@ -1,0 +1,50 @@
+"""A teacher that does not teach: a second student, who learns for its own payoff."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+
+from coplay.agents.teachers.teacher import Teacher
+from coplay.envs.compiling import Array, inline
+from coplay.envs.randomness import choose
+from coplay.envs.settings import Settings
+from coplay.envs.teaching import Teaching, rules
+from coplay.envs.teaching.rules import STEPS, STUDENT, TEACHER, Lesson, World
+
+
+@inline
+def learn_alongside(mind: Any, lesson: Lesson, world: World, rng: Array, step: Any) -> int:
+    own_lesson, own_world = mind
+    if world.status[STUDENT] < 0 or world.status[TEACHER] < 0 or world.status[STEPS] == 0:
+        rules.reset(own_lesson, own_world, rng)
+    else:
+        rules.advance(own_lesson, own_world, world.status[TEACHER], world.status[STUDENT])
+    return choose(rng, own_world.probabilities)
+
+
+class SecondLearner(Teacher[Settings]):
+    """A learner with the student's settings, or a blind one if the student is a user's own.
+
+    It is paid the game's second payoffs. Without any, a square game is taken to be symmetric, and
+    another pays it the teacher's valuation.
+    """
+
+    name: ClassVar[str] = "second-learner"
+    settings_type = Settings
+    act = learn_alongside
+
+    def new_mind(self) -> tuple[Lesson, World]:
+        task = self.task
+        rows, columns, players = task.payoffs.shape
+        if players == 2:
+            game = task.payoffs[..., 1].T
+        elif rows == columns:
+            game = task.payoffs[..., 0]
+        else:
+            game = np.tile(task.lesson.valuation, (columns, 1))
+        if not isinstance(task.pupil, str):
+            twin = Teaching(game=game)
+        else:
+            start_q = task.start_q if rows == columns else task.lesson.start_q.mean()
+            twin = task.replace(game=game, start_q=start_q, valuation=None, observe="actions")
+        return twin.lesson, twin.new_world()

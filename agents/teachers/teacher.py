@@ -1,0 +1,168 @@
+"""What all teachers share: the compiled loop that plays one against the student."""
+
+import functools
+from abc import abstractmethod
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+
+from coplay.agents.learner import Learner, SettingsT
+from coplay.envs import arguments
+from coplay.envs.batch import Batch
+from coplay.envs.compiling import Array, kernel, rows
+from coplay.envs.errors import InputError
+from coplay.envs.faces.native import native_task
+from coplay.envs.randomness import streams
+from coplay.envs.settings import whole_number
+from coplay.envs.teaching import Teaching, Tracker
+from coplay.envs.teaching.rules import Lesson, World
+
+DEFAULT_STEPS = 10_000
+"""The length of an episode where the environment sets no limit."""
+
+_TEACHER_STREAMS = 1
+
+
+@functools.cache
+def _loops(act: Any, step: Any, compiled: bool) -> tuple[Callable[..., int], Callable[..., None]]:
+    def decide(mind: Any, lesson: Lesson, world: World, rng: Array) -> int:
+        return int(act(mind, lesson, world, rng, step))
+
+    def play(
+        mind: Any,
+        lesson: Lesson,
+        worlds: Any,
+        rngs: Array,
+        own_rngs: Array,
+        actions: Array,
+        rewards: Array,
+        lengths: Array,
+        totals: Array,
+    ) -> None:
+        """Play each world for stretches of `lengths` steps, and add up `totals` [world, stretch]."""
+        for index in range(len(totals)):
+            world = World(*rows(worlds, index))
+            for stretch in range(len(lengths)):
+                for _ in range(lengths[stretch]):
+                    actions[0] = act(mind, lesson, world, own_rngs[index], step)
+                    step(lesson, world, rngs[index], actions, rewards)
+                    totals[index, stretch] += rewards[0]
+
+    return (kernel(decide), kernel(play)) if compiled else (decide, play)
+
+
+class Teacher(Learner[SettingsT]):
+    """A subclass supplies `act` and the `mind` that it reads. `learn` only counts steps."""
+
+    default_steps: ClassVar[int] = 1
+
+    act: ClassVar[Callable[..., int]]
+    """A jitable (mind, lesson, world, rng, step) -> action, where `step` is the rules' own. It is
+    called once for each step, and starts afresh when the world is at step 0."""
+
+    @abstractmethod
+    def new_mind(self) -> Any:
+        """A named tuple of the constants and the memory of `act`."""
+
+    @property
+    def needs_history(self) -> bool:
+        """Whether `act` reads more than the student's present state."""
+        return True
+
+    def curve(self, episodes: int = 100, seed: int = 0, points: int = 100) -> tuple[Array, Array]:
+        """The step at which each of `points` equal stretches of an episode ends, and the mean
+        reward in it, [episode, point]. The episodes are those of `evaluate`."""
+        points = min(whole_number("points", points, 1), self.episode_steps)
+        edges = np.arange(points + 1) * self.episode_steps // points
+        lengths = np.diff(edges)
+        return edges[1:], self._start(episodes, seed)[1](lengths) / lengths
+
+    def trajectory(self, steps: int, seed: int = 0) -> list[World]:
+        """The world at the start of `evaluate`'s first episode, and after each of `steps`."""
+        batch, play = self._start(1, seed)
+        worlds = [World(*map(np.copy, batch.world(0)))]
+        for _ in range(whole_number("steps", steps, 0)):
+            play(np.ones(1, np.int64))
+            worlds.append(World(*map(np.copy, batch.world(0))))
+        return worlds
+
+    def frames(self, steps: int, seed: int = 0) -> list[Array]:
+        """The pictures of `trajectory`."""
+        return [self.task.draw(world) for world in self.trajectory(steps, seed)]
+
+    def predict(self, observation: Any, info: dict[str, Any] | None = None) -> int:
+        """The action. Give every observation of an episode once, in order.
+
+        A numbered state shows neither the time nor the last actions, so a teacher that needs them
+        also needs the `info` that came with it.
+        """
+        tracker, mind, rng = self._live
+        played = None
+        if info is not None and "student_action" in info:
+            played = info["student_action"], self._last_action
+        tracker.follow(observation, played, self.needs_history)
+        self._last_action: int = self._kernels[0](mind, self.task.lesson, tracker.world, rng)
+        return self._last_action
+
+    @cached_property
+    def task(self) -> Teaching:
+        """Reached only after a `load` without an environment."""
+        if self.sizes["task"] is None:
+            raise InputError("a file holds no code, so not this Python student: pass env= to load")
+        return Teaching(**self.sizes["task"])
+
+    @property
+    def episode_steps(self) -> int:
+        return int(self.sizes["episode_steps"])
+
+    @cached_property
+    def _live(self) -> tuple[Tracker, Any, Array]:
+        return Tracker(self.task), self.new_mind(), streams(self.seed, 1, _TEACHER_STREAMS)[0]
+
+    @property
+    def _kernels(self) -> tuple[Callable[..., int], Callable[..., None]]:
+        return _loops(type(self).act, self.task.rules.step, self.task.compiled)
+
+    def _start(self, episodes: int, seed: int) -> tuple[Batch, Callable[[Array], Array]]:
+        """Fresh worlds, and a function that plays them on for stretches of the given lengths."""
+        batch = Batch(self.task, whole_number("episodes", episodes, 1))
+        batch.reset(whole_number("seed", seed, 0))
+        own_rngs = streams(seed, batch.num_envs, _TEACHER_STREAMS)
+        memory = self.new_mind(), self.task.lesson, tuple(batch.worlds), batch.rngs, own_rngs
+
+        def play(lengths: Array) -> Array:
+            totals = np.zeros((batch.num_envs, len(lengths)))
+            self._kernels[1](*memory, np.zeros(1, np.int64), np.zeros(1), lengths, totals)
+            return totals
+
+        return batch, play
+
+    def _action(self, name: str, given: int) -> int:
+        return arguments.action(given, self.task.action_counts[0], f"the setting {name}")
+
+    def _attach(self, env: Any) -> dict[str, Any]:
+        task, limit = native_task(env) or (None, None)
+        if not isinstance(task, Teaching):
+            raise InputError(
+                f"{self.name} plans on coplay/Teaching-v0 itself, with no wrapper; to play a "
+                "wrapped one, make the teacher from the plain one and use predict"
+            )
+        self.task = task
+        return {"task": task.as_json(), "episode_steps": limit or DEFAULT_STEPS}
+
+    def _build(self) -> None:
+        self._last_action = 0
+
+    def _learn(self, steps: int) -> None:
+        self.steps += steps
+
+    def _evaluate(self, episodes: int, seed: int) -> Array:
+        return self._start(episodes, seed)[1](np.array([self.episode_steps]))[:, 0]
+
+    def _arrays(self) -> dict[str, Array]:
+        return {}
+
+    def _restore(self, arrays: dict[str, Array]) -> None:
+        pass
