@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import gymnasium
 import pettingzoo
-from gymnasium.envs.registration import load_env_creator
+from gymnasium.envs.registration import WrapperSpec, load_env_creator
 
 from coplay.envs.errors import InputError, unknown
 
@@ -14,6 +14,19 @@ if TYPE_CHECKING:
 
 _FACES = "coplay.envs.faces"
 _SINGLE = f"{_FACES}.single:SingleEnv"
+
+
+class _NotForVectors(tuple[WrapperSpec, ...]):
+    """`gymnasium.make` applies these wrappers. `make_vec` would refuse them, but it works on a
+    deep copy of the spec, and hands its limit to the vector environment anyway."""
+
+    def __deepcopy__(self, memo: Any) -> tuple[()]:
+        return ()
+
+
+_ADOPT_TIME_LIMIT = _NotForVectors(
+    [WrapperSpec("adopt_time_limit", f"{_FACES}.single:adopt_time_limit", {})]
+)
 
 
 def register(
@@ -27,6 +40,7 @@ def register(
         vector_entry_point=f"{_FACES}.vector:VectorEnv",
         max_episode_steps=max_episode_steps,
         kwargs=kwargs,
+        additional_wrappers=_ADOPT_TIME_LIMIT,
         # The batch makes these wrappers' checks itself.
         order_enforce=False,
         disable_env_checker=True,

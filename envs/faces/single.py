@@ -4,6 +4,7 @@ from typing import Any
 
 import gymnasium
 import numpy as np
+from gymnasium.wrappers import TimeLimit
 
 from coplay.envs import arguments
 from coplay.envs.batch import Batch
@@ -16,8 +17,6 @@ from coplay.envs.task import Task
 
 
 class SingleEnv(gymnasium.Env[Any, Any]):
-    """`gymnasium.make` adds the step limit, as a `TimeLimit` wrapper."""
-
     metadata = METADATA
 
     def __init__(
@@ -43,10 +42,11 @@ class SingleEnv(gymnasium.Env[Any, Any]):
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if self._alone:
             self._actions[0, 0] = arguments.action(action, self._choices, "the agent")
-        observations, rewards, terminated, _ = self.batch.step(
+        observations, rewards, terminated, truncated = self.batch.step(
             self._actions if self._alone else [action]
         )
-        return self._present(observations), rewards.item(0), terminated.item(), False, self._info()
+        flags = terminated.item(), truncated.item()
+        return self._present(observations), rewards.item(0), *flags, self._info()
 
     def state(self) -> Array:
         state: Array = self.batch.state()[0]
@@ -88,3 +88,16 @@ class SingleEnv(gymnasium.Env[Any, Any]):
         if self._alone:
             return {key: values.item() for key, values in info.items()}
         return {key: values[0] for key, values in info.items()}
+
+
+def adopt_time_limit(env: gymnasium.Env[Any, Any]) -> gymnasium.Env[Any, Any]:
+    """Move the step limit from the wrapper that `gymnasium.make` adds into the batch.
+
+    The wrapper would call a real ending on the last step a cut-off too, and would let the episode
+    go on after a cut-off.
+    """
+    face = env.unwrapped
+    if type(env) is not TimeLimit or not isinstance(face, SingleEnv) or face.spec is None:
+        return env
+    face.batch.max_episode_steps = face.spec.max_episode_steps = env._max_episode_steps
+    return env.env
