@@ -1,0 +1,58 @@
+"""One suite of checks for any environment registered with Gymnasium or PettingZoo."""
+
+import contextlib
+import io
+import warnings
+from functools import partial
+from typing import Any, Literal, NamedTuple
+
+import gymnasium
+import pettingzoo
+
+from coplay.envs.contract.drivers import drivers
+from coplay.envs.contract.promises import PROMISES, Broken, Inapplicable
+from coplay.envs.contract.standards import Check, standard_checks
+from coplay.envs.errors import unknown
+
+
+class Result(NamedTuple):
+    name: str
+    status: Literal["pass", "fail", "warn", "skip"]
+    detail: str = ""
+
+
+def check(env_id: str, **settings: Any) -> list[Result]:
+    """Run the libraries' own tests and coplay's promises on every API that `env_id` has."""
+    found = drivers(env_id)
+    if not found:
+        registries = gymnasium.registry, pettingzoo.parallel_registry, pettingzoo.aec_registry
+        raise unknown("environment", env_id, {name for table in registries for name in table})
+    found[0](env_id, **settings)  # a wrong setting is the user's mistake, not a failed check
+    checks = standard_checks(env_id, found, **settings)
+    for driver in found:
+        for promise in PROMISES:
+            name = f"{driver.name}: {promise.__name__.replace('_', ' ')}"
+            checks[name] = partial(promise, partial(driver, env_id, **settings))
+    return [_run(name, one) for name, one in checks.items()]
+
+
+def _run(name: str, one: Check) -> Result:
+    with warnings.catch_warnings(record=True) as caught, contextlib.redirect_stdout(io.StringIO()):
+        warnings.simplefilter("always", UserWarning)
+        # Zeros are what a removed agent is meant to see.
+        warnings.filterwarnings("ignore", "Observation numpy array is all zeros")
+        try:
+            one()
+        except Inapplicable as reason:
+            return Result(name, "skip", str(reason))
+        except Broken as complaint:
+            return Result(name, "fail", str(complaint))
+        except Exception as error:  # whatever the environment raises is a finding
+            return Result(name, "fail", _one_line(f"{type(error).__name__}: {error}"))
+    if caught:
+        return Result(name, "warn", _one_line("; ".join(sorted({str(w.message) for w in caught}))))
+    return Result(name, "pass")
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())[:300]
