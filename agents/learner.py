@@ -57,6 +57,9 @@ class Learner(ABC, Generic[SettingsT]):
     def predict(self, observation: Any) -> Any:
         """The action, or a team's actions, without exploration."""
 
+    def start_episode(self) -> None:  # noqa: B027
+        """Tell `predict` that a new episode begins. Only learners with a memory care."""
+
     def metrics(self) -> dict[str, float]:
         """Numbers that describe learning at present, for a run's log."""
         return {}
@@ -72,17 +75,18 @@ class Learner(ABC, Generic[SettingsT]):
         storage.write(path, header, self._arrays())
 
     @classmethod
-    def load(cls, path: StrPath, env: Any = None) -> Self:
+    def load(cls, path: StrPath, env: Any = None, **settings: Any) -> Self:
         """A saved learner. It can `predict`; given its `env`, it can `learn` and `evaluate` too.
 
-        `Learner.load` opens a file of any built-in learner.
+        `Learner.load` opens a file of any learner. `settings` replace stored ones that do not
+        shape the learner, such as `device`.
         """
         header, arrays = storage.read(path)
         kind: Any = learner_type(header["learner"]) if inspect.isabstract(cls) else cls
         if kind.name != header["learner"]:
             raise InputError(f"{path} holds a {header['learner']} learner, not {kind.name}")
         learner: Self = kind.__new__(kind)
-        learner.settings = kind.settings_type(**header["settings"])
+        learner.settings = kind.settings_type(**header["settings"] | settings)
         learner.seed, learner.steps = header["seed"], header["steps"]
         learner.sizes, learner.has_env = header["sizes"], env is not None
         if (

@@ -29,7 +29,7 @@ class Settings(BaseModel):
     @classmethod
     def _explain(cls, error: ValidationError) -> InputError:
         problems = error.errors()
-        first = problems[0]
+        first = next((p for p in problems if p["type"] == "extra_forbidden"), problems[0])
         if first["type"] == "extra_forbidden":
             return unknown("setting", first["loc"][0], cls.model_fields)
         if not first["loc"]:

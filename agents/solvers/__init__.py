@@ -3,6 +3,7 @@
 from coplay.agents.solvers.average import solve_average
 from coplay.agents.solvers.bellman import Solution, backup
 from coplay.agents.solvers.dec_pomdp import solve_dec_pomdp
+from coplay.agents.solvers.dec_pomdp_evaluation import evaluate_joint_policy
 from coplay.agents.solvers.discounted import solve_discounted
 from coplay.agents.solvers.ergodic import k1, mixing_time, solve_ergodic
 from coplay.agents.solvers.horizon import horizon_value, solve_horizon
@@ -14,6 +15,7 @@ __all__ = [
     "Solution",
     "backup",
     "best_response",
+    "evaluate_joint_policy",
     "evaluate_policies",
     "exploitability",
     "horizon_value",

@@ -10,6 +10,7 @@ from coplay.agents.solvers.horizon import horizon_value
 from coplay.agents.solvers.teaching import solve_teaching
 from coplay.envs.errors import InputError
 from coplay.envs.tabular.task import Game, TabularTask, TabularTeam
+from coplay.envs.tabular.team import centralised
 from coplay.envs.task import Task
 from coplay.envs.teaching import Teaching
 
@@ -42,7 +43,7 @@ def solve(
         usual = horizon is None or isinstance(task, TabularTeam)
         discount = task.default_discount if usual else 1.0
     if discount == 1 and horizon is None:
-        raise InputError("a discount of 1 needs a horizon")
+        raise InputError("a discount of 1 needs a horizon: give one")
     value = _value(task, discount, horizon)
     return {
         "value": value,
@@ -52,16 +53,20 @@ def solve(
     }
 
 
-def _value(task: TabularTask | Teaching, discount: float, horizon: int | None) -> float:
+def _value(
+    task: TabularTask | Teaching, discount: float, horizon: int | None, effort: float | None = None
+) -> float:
     """No discounting and no horizon stand for the long-run average."""
     average = discount == 1 and horizon is None
     if isinstance(task, Teaching):
         return solve_teaching(task, None if average else discount, horizon, average)
-    if isinstance(task, TabularTeam):
-        if horizon is None:
-            raise InputError("a team's problem can be solved only for a horizon")
-        return solve_dec_pomdp(task.model, horizon, discount).value
     model = task.mdp if isinstance(task, Game) and task.opponent is not None else task.model
+    if isinstance(task, TabularTeam):
+        if horizon is not None:
+            return solve_dec_pomdp(model, horizon, discount, effort).value
+        if model.observations is not None:
+            raise InputError("a team that does not see the state can be solved only for a horizon")
+        model = centralised(model)
     if average:
         return (solve_average if model.n_players == 1 else solve_ergodic)(model).value
     if horizon is None:
@@ -80,6 +85,6 @@ def optimum(task: Task, max_episode_steps: int | None) -> float | None:
     try:
         if horizon is None or horizon * len(task.model.probabilities) > _MOST_WORK:
             return None
-        return _value(task, 1.0, horizon)
+        return _value(task, 1.0, horizon, effort=0.5)
     except InputError:
         return None

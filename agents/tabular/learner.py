@@ -1,5 +1,6 @@
 """What the tabular learners share: finding an arena, seating an opponent, playing and saving."""
 
+import contextlib
 from abc import abstractmethod
 from typing import Any, ClassVar, Literal, Self, TypeVar
 
@@ -11,7 +12,7 @@ from pydantic import Field
 from coplay.agents import learner_type
 from coplay.agents.learner import Learner
 from coplay.agents.solvers.bellman import require_fixed_sum
-from coplay.agents.solvers.policies import best_response
+from coplay.agents.solvers.policies import best_response, exploitability
 from coplay.agents.tabular.arena import EPISODES, TOTAL, Arena
 from coplay.agents.tabular.compiled_arena import CompiledArena
 from coplay.agents.tabular.indexing import Indexer
@@ -99,9 +100,18 @@ class TabularLearner(Learner[SettingsT]):
         return row
 
     def metrics(self) -> dict[str, float]:
-        """The reward collected while learning: in all, and per step."""
-        total = float(self.arena.tally[TOTAL]) if self.has_env else 0.0
-        return {"total_reward": total, "average_reward": total / max(self.steps, 1)}
+        """The reward collected while learning, in all and per step, and in one of our fixed-sum
+        games the exact exploitability of `policy` under the game's usual discount."""
+        self._require_env()
+        total, game = float(self.arena.tally[TOTAL]), self.arena.task
+        metrics = {"total_reward": total, "average_reward": total / max(self.steps, 1)}
+        if isinstance(game, Game) and isinstance(self.arena, CompiledArena):
+            with contextlib.suppress(InputError):  # a general-sum game has none
+                gap = exploitability(
+                    game.model, self.policy, game.default_discount, None, self.player
+                )
+                metrics["exploitability"] = gap
+        return metrics
 
     def _attach(self, env: Any) -> dict[str, Any]:
         arena = self.arena = _open(env, self.settings.player, self.seed)
@@ -184,9 +194,10 @@ class TabularLearner(Learner[SettingsT]):
             return
         end, game = self.steps + steps, self.arena.task
         assert isinstance(game, Game)
+        discount = self.discount if self.discount < 1 else 0.99  # near enough to the average
         while self.steps < end:
             if self.steps % _RESPONSE_INTERVAL == 0:
-                reply = best_response(game.model, self.policy, self.discount, None, 1 - self.player)
+                reply = best_response(game.model, self.policy, discount, None, 1 - self.player)
                 self.rival.memory.policy[:] = reply.policy
             due = _RESPONSE_INTERVAL - self.steps % _RESPONSE_INTERVAL
             self._play(self.rival, min(due, end - self.steps))
@@ -249,7 +260,7 @@ def _open(env: Any, player: int | None, seed: int) -> Arena:
         if len(task.action_counts) == 1:
             return CompiledArena(task, limit, 0, seed)
         env = SingleEnv(task.replace(action_mask=False))  # a team, as one agent with a joint action
-        env = env if limit is None else gymnasium.wrappers.TimeLimit(env, limit)
+        env.batch.max_episode_steps = limit
     if isinstance(env, gymnasium.Env):
         return GymnasiumArena(env, seed)
     if isinstance(env, pettingzoo.ParallelEnv):

@@ -203,6 +203,8 @@ class TabularModel:
         number = {state: index for index, state in enumerate(rows)}
         entries = [entry for row in rows.values() for entry in row]
         flat = [outcome for entry in entries for outcome in entry]
+        if not flat:
+            raise InputError("the function gives no outcome for the start")
         players = len(action_counts)
         paid: list[Any] = [
             o.reward if np.iterable(o.reward) else [o.reward] * players for o in flat

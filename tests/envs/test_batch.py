@@ -1,0 +1,104 @@
+import hashlib
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from gymnasium.utils.env_checker import data_equivalence
+
+import coplay.envs
+from coplay.envs import InputError, make_batch
+
+TEAM = "coplay/PredatorPrey-v0"
+STORED = Path(__file__).with_name("trajectories.json")
+
+
+def play(batch, steps):
+    """Actions by a formula, so that the stored trajectories rest on no library's generator."""
+    yield (batch.reset(seed=11),)
+    worlds, agents = np.ogrid[: batch.num_envs, : batch.n_agents]
+    for step in range(steps):
+        mixed = (step * 7919 + worlds * 104729 + agents * 1299709) ** 2 // 1009
+        yield batch.step(mixed % batch.action_counts)
+
+
+def digest(env_id):
+    arrays = (array for moment in play(make_batch(env_id, 3), 300) for array in moment)
+    data = b"".join((array.astype("<f8").round(3) + 0.0).tobytes() for array in arrays)
+    return hashlib.sha256(data).hexdigest()[:16]
+
+
+@pytest.mark.parametrize("env_id", coplay.envs.ids())
+def test_trajectories_change_only_with_the_version(env_id):
+    """For a new id, add the digest that this test reports to trajectories.json."""
+    assert digest(env_id) == json.loads(STORED.read_text()).get(env_id)
+
+
+def test_a_world_plays_alike_in_a_batch_of_any_size():
+    for few, many in zip(
+        play(make_batch(TEAM, 2), 250), play(make_batch(TEAM, 37), 250), strict=True
+    ):
+        assert data_equivalence(few, tuple(array[:2] for array in many), exact=True)
+
+
+def test_the_callers_buffers_are_filled():
+    fresh, reusing = (make_batch(TEAM, 4, max_episode_steps=3, action_mask=True) for _ in range(2))
+    fresh.reset(seed=0), reusing.reset(seed=0)
+    actions = np.random.default_rng(0).integers(6, size=(8, 4, 8))
+    fresh.step(actions[0])
+    out = reusing.step(actions[0])
+    for joint in actions[1:]:
+        reusing.step(joint, out=out)
+        assert data_equivalence(out, fresh.step(joint), exact=True)
+    with pytest.raises(InputError, match="buffer for rewards"):
+        reusing.step(actions[0], out=(out[0], out[1][:2], *out[2:]))
+
+
+def test_a_snapshot_continues_identically_in_another_batch():
+    batch, other = (
+        make_batch(TEAM, 3, max_episode_steps=9),
+        make_batch(TEAM, 3, max_episode_steps=9),
+    )
+    *_, last = play(batch, 5)
+    other.restore(batch.snapshot())
+    np.testing.assert_array_equal(other.observe(), last[0])
+    for joint in np.random.default_rng(0).integers(6, size=(20, 3, 8)):
+        assert data_equivalence(batch.step(joint), other.step(joint), exact=True)
+    with pytest.raises(InputError, match="does not fit"):
+        make_batch(TEAM, 3, size=9).restore(batch.snapshot())
+
+
+def python(code, **options):
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
+
+
+def test_imports_stay_light():
+    code = """if True:
+        import sys, coplay.envs
+        print(sorted({"numba", "torch"} & set(sys.modules)))
+        from coplay.agents import MinimaxQ, QLearning, RMax, solvers
+        print("torch" in sys.modules)"""
+    assert python(code).split() == ["[]", "False"]
+
+
+def test_the_compile_cache_is_used_and_notices_an_edit_in_another_file(tmp_path):
+    (tmp_path / "user.py").write_text(
+        "from coplay.envs.compiling import kernel\nimport helper\n"
+        "@kernel\ndef answer():\n    return helper.value()\n"
+    )
+
+    def run(value):
+        source = "from coplay.envs.compiling import jitable\n"
+        source += f"VALUE = {value}\n@jitable\ndef value():\n    return VALUE\n"
+        (tmp_path / "helper.py").write_text(source)
+        env = {**os.environ, "NUMBA_DEBUG_CACHE": "1", "PYTHONDONTWRITEBYTECODE": "1"}
+        return python("import user; print(user.answer())", cwd=tmp_path, env=env)
+
+    assert run(1).endswith("1")
+    assert "data loaded" in run(1)
+    assert run(2).endswith("2")
