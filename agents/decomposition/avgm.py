@@ -1,0 +1,146 @@
+"""AVGM (Liu et al. 2023): adaptive value decomposition with greedy marginal contribution.
+
+docs/learners/decomposition.md lists where this departs from the published method, and why.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self
+
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from coplay.agents.decomposition.avgm_critic import (
+    KEY,
+    WIDTH,
+    Critic,
+    NeighbourEncoder,
+    cooperation,
+)
+from coplay.agents.decomposition.frames import Team
+from coplay.agents.decomposition.method import Method, td_target
+from coplay.agents.decomposition.minibatch import Teams, Transitions, chosen
+from coplay.agents.decomposition.settings import TrainerSettings
+from coplay.agents.decomposition.trainer import Decomposition
+
+EVENNESS = 0.05
+"""The weight of Σ r̂_i². Of all splits of a group's reward, the equal one makes it least."""
+
+
+class AVGMSettings(TrainerSettings):
+    learn_shares: bool = Field(
+        True, description="Learn when neighbours cooperate from the rewards, not from TD errors."
+    )
+    mutual: bool = Field(
+        True, description="Expect each neighbour's own optimistic action, not the one wished for."
+    )
+    final_optimism: float = Field(
+        0.0, ge=0, le=1, description="The weight of φ* in Q_p's target after annealing."
+    )
+    neighbours: Callable[..., Any] | None = Field(
+        None,
+        exclude=True,
+        description="For an outside environment, (env, agent) -> its neighbours now. By default "
+        "all agents. A function is not saved: give it to `load` again.",
+    )
+
+
+class Heads(NamedTuple):
+    """All that AVGM's networks say at some teams. Shares are r̂_i = alone + gain·cooperation."""
+
+    q_p: Tensor
+    critic: Critic
+    share_alone: Tensor
+    share_gain: Tensor
+
+
+class GreedyMarginal(Method):
+    needs_neighbours = True
+
+    def __init__(self, team: Team, settings: AVGMSettings) -> None:
+        sizes = [team.n_actions] * 6 + [WIDTH, WIDTH, KEY]
+        super().__init__(team, settings, extra_outputs=sum(sizes[1:]))
+        self.settings, self.sizes = settings, sizes
+        self.neighbours = NeighbourEncoder(team)
+
+    def read(self, teams: Teams) -> Heads:
+        q_p, share_alone, share_gain, later_alone, later_gain, need, *features = torch.split(
+            teams.run(self.agents), self.sizes, 1
+        )
+        company = _has_neighbours(teams)
+        share_gain = 2 * (1 + share_gain).abs() * company
+        # A value is this step's share and what comes later; only the rewards train the share.
+        share = (share_alone, share_gain)
+        alone, gain = map(Tensor.detach, share) if self.settings.learn_shares else share
+        helps = self.neighbours(teams.edges, *features)
+        critic = Critic(teams, alone + later_alone, gain + later_gain * company, need, helps)
+        return Heads(q_p, critic, share_alone, share_gain)
+
+    def loss(self, batch: Transitions, target: Self) -> Tensor:
+        now, after = self.read(batch.now), target.read(batch.next)
+        next_values = after.critic.value(batch.next.best(after.q_p)[1])
+        aim = td_target(batch, batch.next.total(next_values))
+        return self.critic_loss(now, batch, aim) + self.policy_loss(now)
+
+    def critic_loss(self, heads: Heads, batch: Transitions, aim: Tensor) -> Tensor:
+        """Σ Q_c,i learns by TD, and Σ r̂_i by regression, both on the team's reward alone."""
+        critic, actions, total = heads.critic, batch.actions, batch.now.total
+        joined = cooperation(chosen(critic.surplus(critic.help_given(actions)), actions))
+        share_loss: Tensor | float = 0.0
+        if self.settings.learn_shares:
+            shares = chosen(heads.share_alone, actions) + chosen(heads.share_gain, actions) * joined
+            share_loss = (total(shares) - batch.rewards).square() + EVENNESS * total(
+                shares.square()
+            )
+            joined = joined.detach()
+        values = chosen(critic.q_alone, actions) + chosen(critic.gain, actions) * joined
+        return (total(values) - aim).square() + share_loss
+
+    def policy_loss(self, heads: Heads) -> Tensor:
+        teams = heads.critic.teams
+        errors = (heads.q_p - self.policy_target(heads)).masked_fill(teams.illegal, 0)
+        return teams.total(errors.square().mean(1))
+
+    @torch.no_grad()
+    def policy_target(self, heads: Heads) -> Tensor:
+        """φ* for an agent with neighbours, and Q_alone for one without.
+
+        As optimism fades, φ* gives way to the contribution that the agent really makes to the
+        team's value, when the others act as their Q_p says.
+        """
+        critic, teams = heads.critic, heads.critic.teams
+        optimism = 1 - self.annealed * (1 - self.settings.final_optimism)
+        values = torch.zeros_like(critic.q_alone)
+        if optimism > 0:
+            values += optimism * optimistic_values(critic, self.settings.mutual)
+        if optimism < 1:
+            values += (1 - optimism) * critic.team_value(teams.best(heads.q_p)[1])
+        contribution = greedy_marginal_contribution(values, critic.selfish_action())
+        return torch.where(_has_neighbours(teams), contribution, critic.q_alone)
+
+    def credit(self, teams: Teams, actions: Tensor) -> Tensor:
+        return self.read(teams).critic.value(actions)
+
+
+def optimistic_values(critic: Critic, mutual: bool) -> Tensor:
+    """Q_coll(τ_i, u_i⁻*, ·), [row, action]."""
+    wished, own = critic.optimistic_search()
+    return critic.q_coll(critic.help_given(own) if mutual else critic.help_from(wished))
+
+
+def greedy_marginal_contribution(values: Tensor, selfish_action: Tensor) -> Tensor:
+    """φ*(τ_i, u_i) = Q_coll(τ_i, u_i⁻*, u_i) − Q_coll(τ_i, u_i⁻*, u_selfish)"""
+    return values - chosen(values, selfish_action)[:, None]
+
+
+def _has_neighbours(teams: Teams) -> Tensor:
+    """M_i > 0, bool [row, 1]."""
+    return torch.bincount(teams.edges.agent, minlength=len(teams.step))[:, None] > 0
+
+
+class AVGM(Decomposition):
+    """Each agent learns what it adds when the neighbours in its view cooperate."""
+
+    name = "avgm"
+    method_type = GreedyMarginal
+    settings_type = AVGMSettings

@@ -1,0 +1,61 @@
+"""What a method supplies: its networks and its loss."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar, Self
+
+import torch
+from torch import Tensor, nn
+
+from coplay.agents.decomposition.frames import Team
+from coplay.agents.decomposition.minibatch import Teams, Transitions, chosen
+from coplay.agents.decomposition.networks import AgentNetwork
+from coplay.agents.decomposition.settings import TrainerSettings
+
+
+class Method(nn.Module, ABC):
+    """Agents act greedily on the first outputs of `self.agents`, one for each action."""
+
+    needs_state: ClassVar[bool] = False
+    """Whether the loss reads `Teams.state` or has weights for each agent."""
+    needs_neighbours: ClassVar[bool] = False
+    """Whether the loss reads `Teams.edges`."""
+
+    def __init__(self, team: Team, settings: TrainerSettings, extra_outputs: int = 0) -> None:
+        super().__init__()
+        self.n_actions = team.n_actions
+        self.agents = AgentNetwork(team, settings, team.n_actions + extra_outputs)
+        self.annealed = 0.0
+        """The trainer keeps this at `TrainerSettings.annealed`."""
+
+    @abstractmethod
+    def loss(self, batch: Transitions, target: Self) -> Tensor:
+        """The squared errors of each step, [step]. `target` is a slow copy without gradients."""
+
+    def credit(self, teams: Teams, actions: Tensor) -> Tensor:
+        """The value that the method assigns to each agent, [row]."""
+        return chosen(teams.run(self.agents), actions)
+
+
+class Mixing(Method):
+    """Q-learning on a team value that rises with each agent's utility."""
+
+    @abstractmethod
+    def mix(self, utilities: Tensor, teams: Teams) -> Tensor:
+        """Q_tot [step] from the utilities [row] of the chosen actions."""
+
+    def value(self, teams: Teams, actions: Tensor) -> Tensor:
+        """Q_tot of a joint action."""
+        return self.mix(chosen(teams.run(self.agents), actions), teams)
+
+    def greedy_value(self, teams: Teams) -> Tensor:
+        """max Q_tot, which the agents' own greedy actions reach."""
+        return self.mix(teams.best(teams.run(self.agents))[0], teams)
+
+    def loss(self, batch: Transitions, target: Self) -> Tensor:
+        aim = td_target(batch, target.greedy_value(batch.next))
+        return (self.value(batch.now, batch.actions) - aim).square()
+
+
+def td_target(batch: Transitions, next_values: Tensor) -> Tensor:
+    """r + γ·V(s'), [step]."""
+    return torch.addcmul(batch.rewards, batch.discounts, next_values.detach())

@@ -1,0 +1,140 @@
+"""What a method's loss sees: flat rows of the agents in play, and no padding of any kind."""
+
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from coplay.agents.decomposition.networks import AgentNetwork, Histories
+from coplay.agents.decomposition.replay import NO_FRAME, Replay
+from coplay.envs.compiling import Array
+
+
+class Edges(NamedTuple):
+    """For each agent and each of its neighbours: their rows, and the neighbour's place in view."""
+
+    agent: Tensor
+    neighbour: Tensor
+    place: Tensor
+
+
+class Teams:
+    """The team at each of `size` steps. A row is one agent in play at one of those steps."""
+
+    def __init__(self, frames: Any, slots: Array, device: torch.device) -> None:
+        self._frames, self._slots, self._device = frames, slots, device
+        self._active = frames["active"][slots]
+        self._steps, self._agents = self._active.nonzero()
+        self.size, self.n_agents = self._active.shape
+        self._flat = slots[self._steps] * self.n_agents + self._agents
+        self.step = self.tensor(self._steps)
+        """[row]: the step that the row belongs to."""
+        self.histories = Histories(self._per_row("observations"), self._agents)
+        self.among: Tensor | None = None
+        """Which of the histories' rows are these, if not all."""
+
+    def run(self, network: AgentNetwork) -> Tensor:
+        """The network's outputs, [row, output]."""
+        outputs: Tensor = network(self.histories)[0]
+        return outputs if self.among is None else outputs.index_select(0, self.among)
+
+    @cached_property
+    def illegal(self) -> Tensor:
+        """bool [row, action]"""
+        return self.tensor(~self._per_row("legal"))
+
+    @cached_property
+    def state(self) -> Tensor:
+        """[step, width]"""
+        return self.tensor(self._frames["state"][self._slots].astype(np.float32))
+
+    @cached_property
+    def edges(self) -> Edges:
+        neighbours = self._per_row("neighbours")
+        rows, slots = (neighbours >= 0).nonzero()
+        row_of = self._active.cumsum().reshape(self._active.shape) - 1
+        others = row_of[self._steps[rows], neighbours[rows, slots]]
+        places = self._per_row("places")[rows, slots].astype(np.int64)
+        return Edges(self.tensor(rows), self.tensor(others), self.tensor(places))
+
+    def best(self, values: Tensor) -> tuple[Tensor, Tensor]:
+        """The greatest of `values` [row, action] among the legal actions, and that action."""
+        greatest, actions = values.masked_fill(self.illegal, -1e9).max(1)
+        return greatest, actions
+
+    def total(self, values: Tensor) -> Tensor:
+        """[row, ...] summed over each step's agents, [step, ...]."""
+        return values.new_zeros(self.size, *values.shape[1:]).index_add_(0, self.step, values)
+
+    def by_agent(self, values: Tensor) -> Tensor:
+        """[row, ...] as [step, agent, ...], with zeros for removed agents."""
+        dense = values.new_zeros(self.size * self.n_agents, *values.shape[1:])
+        return dense.index_copy(0, self._cells, values).unflatten(0, (self.size, self.n_agents))
+
+    def by_row(self, values: Tensor) -> Tensor:
+        """[step, agent, ...] as [row, ...]."""
+        return values.flatten(0, 1).index_select(0, self._cells)
+
+    def tensor(self, array: Array) -> Tensor:
+        return torch.as_tensor(array, device=self._device)
+
+    @cached_property
+    def _cells(self) -> Tensor:
+        return self.tensor(self._steps * self.n_agents + self._agents)
+
+    def _per_row(self, name: str) -> Array:
+        array = self._frames[name]
+        rows: Array = array.reshape(-1, *array.shape[2:]).take(self._flat, 0)
+        return rows
+
+
+class Transitions(NamedTuple):
+    now: Teams
+    actions: Tensor
+    """[row of `now`]"""
+    rewards: Tensor
+    """[step]: the team's reward, in units of its typical size."""
+    discounts: Tensor
+    """[step]: γ, also at a cut-off, and 0 at a real ending."""
+    next: Teams
+
+
+def chosen(values: Tensor, actions: Tensor) -> Tensor:
+    """`values` [row, action] at `actions` [row]."""
+    return values.gather(1, actions[:, None]).squeeze(1)
+
+
+def transitions(
+    replay: Replay, chains: Array, discount: float, reward_scale: float, device: torch.device
+) -> Transitions:
+    """The steps of the sequences in `chains` [step, sequence], time first."""
+    taken = chains[1:] != NO_FRAME
+    slots = chains[:-1][taken]
+    now, after = Teams(replay, slots, device), Teams(replay, chains[1:][taken], device)
+    if replay["memory"].size:
+        never = np.zeros_like(taken[:1])
+        _give_past(now, replay, chains, np.vstack([taken, never]), np.vstack([taken, never]))
+        _give_past(after, replay, chains, chains != NO_FRAME, np.vstack([never, taken]))
+    return Transitions(
+        now=now,
+        actions=now.tensor(now._per_row("actions").astype(np.int64)),
+        rewards=now.tensor(replay["rewards"][slots] / np.float32(reward_scale)),
+        discounts=now.tensor(np.float32(discount) * ~replay["terminated"][slots]),
+        next=after,
+    )
+
+
+def _give_past(teams: Teams, replay: Replay, chains: Array, read: Array, wanted: Array) -> None:
+    """Let `teams`, the `wanted` frames of `chains`, be reached by unrolling over those `read`."""
+    steps, sequences, agents = (replay["active"][chains] & read[..., None]).nonzero()
+    rows = chains[steps, sequences], agents
+    teams.histories = Histories(
+        observations=replay["observations"][rows],
+        agents=agents,
+        last_actions=replay["last_actions"][rows],
+        tracks=sequences * teams.n_agents + agents,
+        memory=np.concatenate(replay["memory"][chains[0]]),
+    )
+    teams.among = teams.tensor(np.flatnonzero(wanted[steps, sequences]))

@@ -1,0 +1,98 @@
+"""A ring of frames, each linked to the next of its episode, with prioritised sampling."""
+
+import numpy as np
+
+from coplay.envs.compiling import Array
+
+MAX_BYTES = 512 << 20
+NO_FRAME = -1
+_BLOCK = 128
+
+
+class Replay:
+    """Each frame is stored once. A step's action and reward lie with the frame it started from.
+
+    Episodes are cut into sequences of `length` steps, and only a sequence's first frame has a
+    priority. A frame is older than its successor, so no link outlives its target.
+    """
+
+    def __init__(self, example: dict[str, Array], size: int, worlds: int, length: int) -> None:
+        example = example | {
+            "actions": np.zeros(example["active"].shape, np.int16),
+            "rewards": np.zeros(1, np.float32),
+            "terminated": np.zeros(1, bool),
+            "successors": np.zeros(1, np.int64),
+            "priorities": np.zeros(1),
+        }
+        fits = MAX_BYTES // sum(array[0].nbytes for array in example.values())
+        # One step writes up to two frames for each world, and must not reach the last step's.
+        self.capacity = -(-max(min(size, fits), 4 * worlds) // _BLOCK) * _BLOCK
+        self.arrays = {
+            name: np.zeros((self.capacity, *array.shape[1:]), array.dtype)
+            for name, array in example.items()
+        }
+        self.length, self.written = length, 0
+        # With sums by block, a draw reads few of the priorities.
+        self._sums = np.zeros(self.capacity // _BLOCK)
+
+    def __getitem__(self, name: str) -> Array:
+        return self.arrays[name]
+
+    def add(self, frames: dict[str, Array]) -> Array:
+        """Store frames from which no step has been taken yet, and return their slots."""
+        slots = (self.written + np.arange(len(frames["active"]))) % self.capacity
+        self.written += len(slots)
+        for name, array in frames.items():
+            self.arrays[name][slots] = array
+        self["successors"][slots] = NO_FRAME
+        self.prioritise(slots, 0.0)
+        return slots
+
+    def link(
+        self, slots: Array, actions: Array, rewards: Array, terminated: Array, successors: Array
+    ) -> None:
+        """Store the steps that led from the frames in `slots` to those in `successors`."""
+        self["actions"][slots] = actions
+        self["rewards"][slots] = rewards
+        self["terminated"][slots] = terminated
+        self["successors"][slots] = successors
+
+    def prioritise(self, slots: Array, priorities: Array | float) -> None:
+        blocks, by_block = slots // _BLOCK, self["priorities"].reshape(-1, _BLOCK)
+        self["priorities"][slots] = priorities
+        self._sums[blocks] = by_block[blocks].sum(1)
+
+    def sample(self, count: int, rng: np.random.Generator) -> Array:
+        """The slots [step, sequence] of `count` sequences, padded with NO_FRAME."""
+        chains = [self._draw(count, rng)]
+        for _ in range(self.length):
+            last = chains[-1]
+            following = np.where(last == NO_FRAME, NO_FRAME, self["successors"][last])
+            if following.max() == NO_FRAME:
+                break
+            chains.append(following)
+        return np.array(chains)
+
+    def _draw(self, count: int, rng: np.random.Generator) -> Array:
+        """Evenly spaced points along the priorities pick blocks, then chance picks within them."""
+        ends = self._sums.cumsum()
+        blocks = ends.searchsorted((np.arange(1, count + 1) - rng.random()) / count * ends[-1])
+        within = self["priorities"].reshape(-1, _BLOCK)[blocks].cumsum(1)
+        points = (1 - rng.random((count, 1))) * within[:, -1:]
+        slots: Array = blocks * _BLOCK + (within < points).sum(1)
+        return slots
+
+    def snapshot(self) -> dict[str, Array]:
+        used = {name: array[: self.written] for name, array in self.arrays.items()}
+        return used | {"written": np.array(self.written)}
+
+    def restore(self, snapshot: dict[str, Array]) -> bool:
+        """False, with nothing changed, if the snapshot is of frames of other shapes or number."""
+        written = int(snapshot["written"])
+        if any(snapshot[name].shape != a[:written].shape for name, a in self.arrays.items()):
+            return False
+        self.written = written
+        for name, array in self.arrays.items():
+            array[:written] = snapshot[name]
+        self._sums = self["priorities"].reshape(-1, _BLOCK).sum(1)
+        return True

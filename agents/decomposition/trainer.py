@@ -1,0 +1,216 @@
+"""The one trainer: it owns collection, replay, targets, masks and checkpoints."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict, replace
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+
+from coplay.agents.decomposition.acting import Actors
+from coplay.agents.decomposition.collection import Collector, greedy_returns
+from coplay.agents.decomposition.encoding import MASK
+from coplay.agents.decomposition.frames import Frames, Team
+from coplay.agents.decomposition.method import Method
+from coplay.agents.decomposition.minibatch import transitions
+from coplay.agents.decomposition.optimiser import Optimiser
+from coplay.agents.decomposition.outside import OutsideWorld
+from coplay.agents.decomposition.replay import NO_FRAME, Replay
+from coplay.agents.decomposition.settings import TrainerSettings
+from coplay.agents.decomposition.worlds import NativeWorlds, Worlds
+from coplay.agents.learner import Learner
+from coplay.envs.compiling import Array
+from coplay.envs.errors import InputError
+from coplay.envs.faces.native import native_task
+from coplay.envs.task import TeamTask
+
+LEAST_ERROR = 0.02
+"""Added to each error, so that every step is replayed now and then."""
+
+
+class Decomposition(Learner[TrainerSettings]):
+    """A subclass names a `Method`. The learned policy is that of the target network, whose
+    averaged weights play more steadily than the latest ones."""
+
+    method_type: ClassVar[type[Method]]
+    settings_type = TrainerSettings
+    default_steps = 200_000
+
+    def predict(self, observation: Any) -> Any:
+        """Actions [..., agent] for observations [..., agent, ...], or a dict for a dict by agent.
+
+        Recurrent agents remember each call: use `start_episode` when an episode starts.
+        """
+        values, frames, actors = self._look(observation)
+        actions = actors.act(values, frames)
+        if not _is_by_agent(observation):
+            return actions.reshape(self.team.encode_joint(observation).shape[:-1])
+        chosen = dict(zip(self._roster, actions[0].tolist(), strict=True))
+        return {name: chosen[name] for name in observation}
+
+    def action_values(self, observation: Any) -> Array:
+        """What `predict` maximises, [world, agent, action], in the units of the rewards."""
+        values, frames, actors = self._look(observation)
+        actors.act(values, frames)
+        return values * self.reward_scale
+
+    def start_episode(self) -> None:
+        self._actors: Actors | None = None
+
+    @property
+    def method(self) -> Method:
+        """The networks that `predict` and `evaluate` use."""
+        return self._optimiser.target
+
+    @property
+    def reward_scale(self) -> float:
+        """The networks' unit: the root mean square of the first rewards that were not zero."""
+        return self._scale or 1.0
+
+    def metrics(self) -> dict[str, float]:
+        epsilon = self.settings.epsilon(self._played)
+        return {"epsilon": epsilon, "updates": self.updates, "loss": self._loss}
+
+    def _attach(self, env: Any) -> dict[str, Any]:
+        settings = self.settings
+        self._worlds = self._open(env)
+        self._worlds.with_neighbours = self.method_type.needs_neighbours
+        team = self._worlds.describe()
+        given = {name: getattr(settings, name) for name in ("agent_ids", "recurrent", "discount")}
+        team = replace(team, **{name: value for name, value in given.items() if value is not None})
+        if not self.method_type.needs_state:
+            team = replace(team, state_size=0)
+        alike = team.alike and len(set(team.action_counts)) == 1
+        if alike and settings.shared_weights and not (team.agent_ids or team.state_size):
+            one = {"layouts": team.layouts[:1], "action_counts": team.action_counts[:1]}
+            team = replace(team, names=[], **one)  # type: ignore[arg-type]
+        return asdict(team)
+
+    def _open(self, env: Any) -> Worlds:
+        neighbours = getattr(self.settings, "neighbours", None)
+        if (native := native_task(env)) is None:
+            return OutsideWorld(env, self.settings.team_reward, neighbours)
+        if not isinstance(native[0], TeamTask):
+            raise InputError(f"{self.name} trains teams, and {type(native[0]).__name__} has none")
+        if neighbours is not None:
+            raise InputError("neighbours= is for outside environments; this one reports its own")
+        return NativeWorlds(*native, self.settings.num_envs)
+
+    def _build(self) -> None:
+        self.team, self._device = Team(**self.sizes), _device(self.settings.device)
+        self._rng = np.random.default_rng([self.seed, 1])
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(int(self._rng.integers(2**63)))
+            method = self.method_type(self.team, self.settings)
+        self._optimiser = Optimiser(method.to(self._device), self.settings)
+        self._played, self.updates, self._scale, self._loss = 0, 0, 0.0, 0.0
+        self._experience: dict[str, dict[str, Array]] = {}
+        self.start_episode()
+        if self.has_env:
+            self._worlds.team = self.team
+            self._collector = Collector(self._worlds, self.settings, self._rng)
+
+    def _learn(self, steps: int) -> None:
+        """The worlds step together, so up to `num_envs` − 1 steps wait for the next call."""
+        settings, count, goal = self.settings, self._worlds.count, self.steps + steps
+        agents = self._optimiser.method.agents
+        with _one_thread():
+            while self._played + count <= goal:
+                self._collector.step(agents, settings.epsilon(self._played), self.reward_scale)
+                self._played += count
+                self.steps = max(self.steps, self._played)
+                due = (self._played - settings.warm_up_steps) // settings.steps_per_update
+                while self.updates < due:
+                    self._update(self._collector.replay)
+        self.steps = goal
+
+    def _update(self, replay: Replay) -> None:
+        settings, optimiser = self.settings, self._optimiser
+        if not self._scale and len(paid := replay["rewards"][replay["rewards"] != 0]):
+            self._scale = float(np.sqrt(np.square(paid, dtype=np.float64).mean()))
+        chains = replay.sample(settings.batch_size, self._rng)
+        starts, sequences = chains[0], (chains[1:] != NO_FRAME).nonzero()[1]
+        batch = transitions(replay, chains, self.team.discount, self.reward_scale, self._device)
+        annealed = optimiser.method.annealed = settings.annealed(self._played)
+        losses = optimiser.method.loss(batch, optimiser.target)
+        weights = replay["priorities"][starts[sequences]] ** -(0.5 + 0.5 * annealed)
+        loss = losses @ batch.now.tensor((weights / weights.sum()).astype(np.float32))
+        self._loss = loss.item()
+        if not np.isfinite(self._loss):
+            raise InputError(f"the loss is {self._loss} at step {self.steps}: lower learning_rate")
+        optimiser.descend(loss)
+        errors = np.sqrt(np.bincount(sequences, losses.numpy(force=True)) / np.bincount(sequences))
+        replay.prioritise(starts, (errors + LEAST_ERROR) ** settings.prioritisation)
+        self.updates += 1
+
+    def _evaluate(self, episodes: int, seed: int) -> Array:
+        worlds, hidden_size = self._worlds.for_evaluation(episodes), self.settings.hidden_size
+        self._collector.interrupted |= isinstance(worlds, OutsideWorld)
+        with _one_thread():
+            return greedy_returns(worlds, self.method.agents, hidden_size, episodes, seed)
+
+    def _look(self, observation: Any) -> tuple[Array, Frames, Actors]:
+        team, actors = self.team, self._actors if self.team.recurrent else None
+        if actors is None:
+            self._roster = team.names or (list(observation) if _is_by_agent(observation) else [])
+        if _is_by_agent(observation):
+            frames = team.read_named(self._roster, observation)
+        else:
+            frames = team.read_joint(observation)
+        if actors is None:
+            actors = self._actors = Actors(team, frames.active.shape, self.settings.hidden_size)
+        if actors.last_actions.shape != frames.active.shape:
+            raise InputError("the number of worlds or agents has changed: call start_episode first")
+        return actors.values(self.method.agents, frames), frames, actors
+
+    def _arrays(self) -> dict[str, Array]:
+        scalars = [self._played, self.updates, self._scale, self._loss]
+        text = json.dumps([scalars, self._rng.bit_generator.state])
+        groups = (self._collector.snapshot() if self.has_env else self._experience) | {
+            "networks": {name: t.numpy(force=True) for name, t in self._optimiser.tensors.items()},
+            "trainer": {"progress": np.frombuffer(text.encode(), np.uint8)},
+        }
+        return {f"{g}.{name}": a for g, arrays in groups.items() for name, a in arrays.items()}
+
+    def _restore(self, arrays: dict[str, Array]) -> None:
+        groups: dict[str, dict[str, Array]] = defaultdict(dict)
+        for key, array in arrays.items():
+            group, _, name = key.partition(".")
+            groups[group][name] = array
+        for name, tensor in self._optimiser.tensors.items():
+            if groups["networks"][name].shape != tensor.shape:
+                raise InputError("the saved weights do not fit networks with these settings")
+            tensor.copy_(torch.tensor(groups["networks"][name]))
+        scalars, self._rng.bit_generator.state = json.loads(groups["trainer"]["progress"].tobytes())
+        self._played, self.updates, self._scale, self._loss = scalars
+        if self.has_env:
+            self._collector.restore(groups)
+        else:
+            self._experience = groups
+
+
+def _is_by_agent(observation: Any) -> bool:
+    return isinstance(observation, Mapping) and MASK not in observation
+
+
+def _device(name: str) -> torch.device:
+    kind, _, index = name.partition(":")
+    if name != "cpu" and not (kind == "cuda" and (name == kind or index.isdecimal())):
+        raise InputError(f'device={name!r}: choose "cpu", "cuda" or "cuda:N"')
+    if kind == "cuda" and int(index or 0) >= (found := torch.cuda.device_count()):
+        raise InputError(f'device={name!r}, but PyTorch finds {found} CUDA devices: use "cpu"')
+    return torch.device(name)
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """More threads only slow networks this small, and would change the rounding."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
