@@ -54,6 +54,8 @@ def solve_dec_pomdp(
     """
     horizon, discount = whole_number("horizon", horizon, 1), check_discount(discount, 1)
     require_team(model)
+    if horizon > 1e300 / max(float(np.abs(model.rewards).max()), 1.0):
+        raise InputError("the rewards over this horizon are too large to add up")
     if model.observations is None:
         return _solve_fully_observed(model, horizon, discount)
     plan = _Search(model, horizon, discount, effort).run()
@@ -137,7 +139,7 @@ class _Search:
         self.table_width = math.prod(count + 1 for count in model.action_counts)
 
     def run(self) -> _Plan:
-        return self.solve_belief(self.model.start, self.horizon, tight=False)[1]
+        return self.solve_belief(self.model.start.copy(), self.horizon, tight=False)[1]
 
     def solve_belief(self, belief: Array, steps: int, tight: bool = True) -> tuple[Array, _Plan]:
         """If all know `belief`: upper bounds [first joint action], and the best plan.
@@ -168,7 +170,7 @@ class _Search:
         if steps == 1:
             return _Plan(reward) if reward > floor else None
         self.reserve(occupancy.size * self.growth)
-        self.spend(_NODE_COST + 4 * self.branching * np.count_nonzero(occupancy))
+        self.spend(_NODE_COST + 4 * self.branching * int(np.count_nonzero(occupancy)))
         after = advance(self.model, occupancy, actions, self.discount)
         rest = self.solve_occupancy(after, steps - 1, floor - reward)
         return rest and _Plan(reward + rest.value, rest=rest)
@@ -181,9 +183,9 @@ class _Search:
         masses = occupancy.sum(axis=-1)
         if masses.size == 1:
             mass = masses.item()
-            plan = self.solve_belief(occupancy.ravel() / mass, steps)[1]
-            value = mass * plan.value
-            return plan._replace(value=value, renamings=renamings) if value > floor else None
+            known = self.solve_belief(occupancy.ravel() / mass, steps)[1]
+            value = mass * known.value
+            return known._replace(value=value, renamings=renamings) if value > floor else None
         self.reserve(masses.size * self.table_width)
         game = StageGame(self.heuristic(occupancy, steps), masses, self.model.action_counts)
         best = None

@@ -80,7 +80,7 @@ def _joint_actions(model: TabularModel, act: Callable[[Array], Any], histories: 
     shape = len(histories), model.n_players
     chosen = [act(history) for history in histories]
     actions = numbers("the policy's actions", chosen, shape, np.int64, model.action_counts)
-    return np.ravel_multi_index(tuple(actions.T), model.action_counts)
+    return np.asarray(np.ravel_multi_index(tuple(actions.T), model.action_counts))
 
 
 def _asking(policy: Any) -> Callable[[Array], Any]:

@@ -64,7 +64,7 @@ def merge_types(occupancy: Array) -> tuple[Array, list[Array]]:
     renamings = []
     for agent, count in enumerate(occupancy.shape[:-1]):
         shape = occupancy.shape
-        rows = occupancy.reshape(math.prod(shape[:agent]), count, -1)
+        rows = np.ascontiguousarray(occupancy).reshape(math.prod(shape[:agent]), count, -1)
         renaming, merged = np.empty(count, np.int64), np.zeros_like(rows)
         kept = _merge(rows, np.empty((2, count)), renaming, merged)
         occupancy = merged[:, :kept].reshape(*shape[:agent], kept, *shape[agent + 1 :])

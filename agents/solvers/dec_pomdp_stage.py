@@ -47,7 +47,7 @@ class StageGame:
 
     def joint_actions(self) -> Array:
         """[joint type]: what `rule` plays."""
-        return np.ravel_multi_index(tuple(self.rule[self.slots.T]), self.action_counts)
+        return np.asarray(np.ravel_multi_index(tuple(self.rule[self.slots.T]), self.action_counts))
 
     def actions(self) -> list[Array]:
         """For each agent, `rule` as actions [type]."""

@@ -9,11 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from coplay.envs.compiling import Array
+from coplay.envs.errors import InputError
 from coplay.envs.formats.files import LineError, StrPath, read_text, write_text
 from coplay.envs.formats.nfg import MAX_CELLS
 from coplay.envs.formats.numerals import decimal, parse_number
 
-_MISSING = {"na", "n/a", "#n/a", "nan", "null", "none", "inf", "-inf"}
+_MISSING = {"na", "n/a", "nan", "null", "none", "inf", "-inf"}
 _THOUSANDS = re.compile(r"[+−-]?[1-9]\d{0,2}[.,]\d{3}")
 
 
@@ -24,15 +25,21 @@ class _Row(NamedTuple):
 
 def read_csv(path: StrPath) -> Array:
     """[row, column]"""
-    rows = _without_labels(_rows(path), path)
-    for row in rows:
-        if len(row.cells) != len(rows[0].cells) or not row.cells:
+    table = _rows(path)
+    has_header, has_side = _find_labels(table, path)
+    rows = [_Row(line, cells[has_side:]) for line, cells in table[has_header:]]
+    width = len(rows[0].cells)
+    for line, cells in table:
+        # Some programs leave out the header's corner.
+        lacks_corner = has_header and line == table[0].line and len(cells) == width and cells[0]
+        if not width or (len(cells) != width + has_side and not lacks_corner):
             raise LineError(
-                f"this row has {len(row.cells)} payoffs, and the first has {len(rows[0].cells)}; "
-                "is one missing, or has a decimal comma split one?",
+                f"this row has {len(cells)} cells, and line {rows[0].line} has {width + has_side}; "
+                "is a payoff missing, or has a decimal comma split one?",
                 path,
-                row.line,
+                line,
             )
+    _refuse_numbers_that_are_no_payoffs(table, rows, has_header, has_side, path)
     if any("," in cell for row in rows for cell in row.cells):
         _check_decimal_commas(rows, path)
     return np.array([[_payoff(cell, row.line, path) for cell in row.cells] for row in rows])
@@ -40,16 +47,15 @@ def read_csv(path: StrPath) -> Array:
 
 def _rows(path: StrPath) -> list[_Row]:
     """The table, without comments, blank rows, a title, or empty columns around it."""
-    text = re.sub(r"(?m)^#.*", "", read_text(path))
-    unquoted = re.sub(r'"[^"]*"', "", text).strip()
-    separator = next((mark for mark in ";\t|," if mark in unquoted.rpartition("\n")[2]), " ")
+    text = re.sub(r"(?m)^# .*", "", read_text(path))
+    last_line = re.sub(r'"[^"]*"', "", text.rstrip().rpartition("\n")[2])
+    separator = next((mark for mark in ";\t|," if mark in last_line), " ")
+    if text.count(separator) > 2 * MAX_CELLS:
+        raise InputError(f"{path} is past the limit of {MAX_CELLS:,} cells")
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
     rows: list[_Row] = []
-    count = 0
     try:
         for record in reader:
-            if (count := count + len(record)) > 2 * MAX_CELLS:
-                raise csv.Error(f"the table is past the limit of {MAX_CELLS:,} cells")
             cells = [cell.strip() for cell in record]
             while cells and not cells[-1]:
                 cells.pop()
@@ -63,37 +69,50 @@ def _rows(path: StrPath) -> list[_Row]:
     return [_Row(line, cells[margin:]) for line, cells in rows]
 
 
-def _without_labels(rows: list[_Row], path: StrPath) -> list[_Row]:
-    """Labels are words, or else 0, 1, 2... or 1, 2, 3... beside a corner that is no number."""
-    corner, *top = rows[0].cells
-    side = [row.cells[0] for row in rows[1:]]
-    blank_or_word = not corner or _is_label(corner)
-    words_on_top = bool(top) and all(map(_is_label, top))
-    words_beside = bool(side) and all(map(_is_label, side))
-    if blank_or_word and side and _counts(top) and not (corner and words_beside):
-        return [_Row(line, cells[1:]) for line, cells in rows[1:]]
-    has_header = bool(side) and blank_or_word and words_on_top
-    has_side = words_beside or (has_header and not corner) or (not side and _is_label(corner))
-    body = [_Row(line, cells[has_side:]) for line, cells in rows[has_header:]]
-    if has_side and not has_header and not _is_label(corner):
-        raise LineError("every row but this one starts with a label", path, rows[0].line)
-    # A square game that seems to have one row or column too many probably has numbers as labels.
-    extra = len(body) - len(body[0].cells)
-    if (extra == 1 and not has_header and _counts(body[0].cells)) or (
-        extra == -1 and not has_side and _counts([row.cells[0] for row in body])
+def _find_labels(table: list[_Row], path: StrPath) -> tuple[bool, bool]:
+    """Whether the first row, and the first column, are labels.
+
+    Labels are words, or else 0, 1, 2... or 1, 2, 3... beside a corner that is no number.
+    """
+    corner, *top = table[0].cells
+    side = [row.cells[0] for row in table[1:]]
+    if not side:
+        return False, _is_label(corner)
+    words_beside = all(map(_is_label, side))
+    if corner and not _is_label(corner):
+        if words_beside and top:
+            raise LineError("every row but this one starts with a label", path, table[0].line)
+        return False, False
+    if top and all(map(_is_label, top)):
+        return True, words_beside or not corner
+    if _counts(top) and not (corner and words_beside):
+        return True, True
+    return False, words_beside
+
+
+def _refuse_numbers_that_are_no_payoffs(
+    table: list[_Row], rows: list[_Row], has_header: bool, has_side: bool, path: StrPath
+) -> None:
+    """Totals, and numbers as labels, which give a square game one row or column too many."""
+    for line, label in (table[0].line, table[0].cells[-1]), (table[-1].line, table[-1].cells[0]):
+        if label.lower().rstrip("s:") in ("total", "grand total", "sum", "mean", "average"):
+            raise LineError(f"{label!r} does not look like an action; remove it", path, line)
+    extra = len(rows) - len(rows[0].cells)
+    if (extra == 1 and not has_header and _counts(rows[0].cells)) or (
+        extra == -1 and not has_side and _counts([row.cells[0] for row in rows])
     ):
         raise LineError(
             f"the first {'row' if extra == 1 else 'column'} counts up, so it may be labels or "
             "payoffs; label the rows and the columns with words",
             path,
-            body[0].line,
+            rows[0].line,
         )
-    return body
 
 
 def _is_label(cell: str) -> bool:
     has_letter = any(character.isalpha() for character in cell)
-    return has_letter and cell.lower() not in _MISSING and _number(cell) is None
+    is_missing = cell.lower() in _MISSING or cell.startswith("#")  # #DIV/0! and the like
+    return has_letter and not is_missing and _number(cell) is None
 
 
 def _counts(cells: list[str]) -> bool:
@@ -131,7 +150,8 @@ def _number(cell: str) -> float | None:
 def _payoff(cell: str, line: int, path: StrPath) -> float:
     if (value := _number(cell)) is None:
         found = reprlib.repr(cell) if cell else "an empty cell"
-        raise LineError(f"expected a payoff, but found {found}", path, line)
+        hint = "; decimals take a point, and thousands no mark" * bool(re.search(r"\d\s\d", cell))
+        raise LineError(f"expected a payoff, but found {found}{hint}", path, line)
     return value
 
 

@@ -4,6 +4,7 @@ import math
 import re
 import reprlib
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -42,16 +43,25 @@ class Statement(NamedTuple):
         return [(self.line, self.rest), *self.body] if self.rest.strip() else self.body
 
     def words(self) -> list[str]:
-        return [word for _, text in self.rows() for word in split(text)]
+        return self.split(" ".join(text for _, text in self.rows()))
+
+    def split(self, text: str) -> list[str]:
+        """Names, which may be quoted, between spaces or commas."""
+        words = [match[1] or match[2] for match in islice(_WORD.finditer(text), MAX_COUNT + 1)]
+        if len(words) > MAX_COUNT:
+            raise self.error(f"this list is past the limit of {MAX_COUNT:,}")
+        return words
 
     def numbers(self, count: int, probabilities: bool) -> Array:
         values: list[float] = []
         for line, text in self.rows():
-            values += [self.number(word, probabilities, line) for word in text.split()]
-            if len(values) > count:
-                raise self.error(f"there are more than the {count:,} numbers expected", line)
+            words = text.split(maxsplit=count)
+            if len(values) + len(words) > count:
+                found = quote(words[count - len(values)])
+                raise self.error(f"expected {count:,} number(s), but {found} follows", line)
+            values += [self.number(word, probabilities, line) for word in words]
         if len(values) < count:
-            raise self.error(f"expected {count:,} numbers, but found {len(values):,}")
+            raise self.error(f"expected {count:,} number(s), but found {len(values):,}")
         return np.array(values)
 
     def number(self, word: str, probability: bool, line: int | None = None) -> float:
@@ -82,11 +92,6 @@ def statements(path: StrPath) -> Iterator[Statement]:
     yield Statement(path, max(number, 1), END, "", [])
 
 
-def split(text: str) -> list[str]:
-    """Names, which may be quoted, between spaces or commas."""
-    return [quoted or bare for quoted, bare in _WORD.findall(text)]
-
-
 def quote(text: str) -> str:
     return reprlib.repr(text.strip())
 
@@ -99,7 +104,7 @@ class Names:
         self.what, self.names = what, None if counted else tuple(words)
         self.count = (parse_count(words[0]) or 0) if counted else len(words)
         if not 0 < self.count <= MAX_COUNT:
-            found = quote(words[0]) if counted else f"{len(words):,} names"
+            found = quote(words[0]) if counted else "none"
             raise statement.error(f"expected 1 to {MAX_COUNT:,} {what}, but found {found}", line)
         self._indices: dict[str, int] = {}
         for index, name in enumerate(self.names or ()):
@@ -175,7 +180,7 @@ def _of_each_agent(statement: Statement, n_agents: int) -> list[Names]:
             f"expected {n_agents} lines of {what}, one per agent, not {len(rows)}"
         )
     return [
-        Names(f"{what} of agent {agent}", split(text), statement, line)
+        Names(f"{what} of agent {agent}", statement.split(text), statement, line)
         for agent, (line, text) in enumerate(rows)
     ]
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from coplay.envs.compiling import Array
-from coplay.envs.formats.dpomdp_header import ROUNDING, Names, Statement, joint_count, quote, split
+from coplay.envs.formats.dpomdp_header import ROUNDING, Names, Statement, joint_count, quote
 from coplay.envs.formats.files import LineError
 from coplay.envs.formats.numerals import parse_count
 from coplay.envs.formats.patterns import PatternTable
@@ -29,7 +29,7 @@ class Field:
 
     def pattern(self, text: str, statement: Statement) -> tuple[int, int]:
         """This field's part of a pattern: its first cell and its wildcards."""
-        words, index, wildcards = split(text), 0, 0
+        words, index, wildcards = statement.split(text), 0, 0
         if words == ["*"]:
             words *= len(self.parts)
         if len(words) == len(self.parts):
@@ -73,10 +73,8 @@ class Table:
         self.patterns = PatternTable(tuple(part.count for parts in groups for part in parts))
 
     def read(self, statement: Statement) -> None:
-        *texts, data = statement.rest.split(":")
-        if len(texts) < len(self.fields) and (
-            not texts or (statement.body and len(data.split()) == 1)
-        ):
+        *texts, data = statement.rest.split(":", 9)
+        if len(texts) < len(self.fields) and (not texts or (statement.body and _is_word(data))):
             texts, data = [*texts, data], ""  # the colon before a new line is optional
         if not 0 <= len(self.fields) - len(texts) <= 2:
             raise statement.error(
@@ -100,7 +98,7 @@ class Table:
         form = " ".join(text.strip().lower() for _, text in data.rows()[:2])
         if form == "uniform" and free and self.of_probabilities:
             self.patterns.assign(first, whole, 1 / free[-1].count, data.line)
-        elif self.name == "R" and len(data.rest.split()) == 1 and not data.body:
+        elif self.name == "R" and _is_word(data.rest) and not data.body:
             self.patterns.assign(first, whole, data.number(data.rest, False), data.line)
         else:
             if form == "identity" and len(free) == 2 and free[0].count == free[1].count:
@@ -123,7 +121,7 @@ class Table:
         if len(free) != 1 or data.body:
             return
         try:
-            free[0].pattern(" ".join(data.rest.split()[:-1]), data)
+            free[0].pattern("".join(data.rest.rsplit(maxsplit=1)[:-1]), data)
         except LineError:
             return
         raise data.error("put a colon before the last number, or start a row on a new line")
@@ -164,3 +162,7 @@ class Table:
                 int(lines.max()),
             )
         return Cells(rows, columns, probabilities / totals[places])
+
+
+def _is_word(text: str) -> bool:
+    return len(text.split(maxsplit=1)) == 1

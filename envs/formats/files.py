@@ -5,14 +5,17 @@ import os
 import tempfile
 import zlib
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 from coplay.envs.errors import InputError
 
 StrPath = str | os.PathLike[str]
 
-MAX_CHARACTERS = 100_000_000
+MAX_CHARACTERS, MAX_LINES = 100_000_000, 5_000_000
 """The longest text file, after gzip is undone."""
+
+_PIECE = 2**20
 
 
 class LineError(InputError):
@@ -38,27 +41,35 @@ def read_text(path: StrPath) -> str:
     opener = gzip.open if is_gzip(path) else open
     try:
         with opener(existing(path), "rt", encoding="utf-8-sig", errors="replace") as file:
-            text = file.read(MAX_CHARACTERS + 1)
+            # In pieces, as one read would reserve the whole limit.
+            pieces = iter(lambda: file.read(_PIECE), "")
+            text = "".join(islice(pieces, MAX_CHARACTERS // _PIECE + 1))
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"cannot read {path}: {error}") from None
-    if len(text) > MAX_CHARACTERS:
-        raise InputError(f"{path} is longer than the limit of {MAX_CHARACTERS:,} characters")
+    _check_length(path, text)
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise LineError("this is not UTF-8 text; is it UTF-16, or gzip without .gz?", path, line)
     return text
 
 
+def _check_length(path: StrPath, text: str) -> None:
+    if len(text) > MAX_CHARACTERS or text.count("\n") > MAX_LINES:
+        limits = f"{MAX_CHARACTERS:,} characters or {MAX_LINES:,} lines"
+        raise InputError(f"{path} is past the limit of {limits}")
+
+
 def lines(text: str) -> Iterator[str]:
     """The lines of `text`, without holding them all at once."""
     start = 0
     while start < len(text):
-        end = text.find("\n", start + 2**20) + 1 or len(text)
+        end = text.find("\n", start + _PIECE) + 1 or len(text)
         yield from text[start:end].removesuffix("\n").split("\n")
         start = end
 
 
 def write_text(path: StrPath, text: str) -> None:
+    _check_length(path, text)
     data = text.encode()
     write_atomically(path, gzip.compress(data, 6, mtime=0) if is_gzip(path) else data)
 

@@ -33,8 +33,9 @@ def save_model(path: StrPath, model: TabularModel) -> None:
     arrays = {name: getattr(model, name) for name in (*_REQUIRED, *_OPTIONAL)}
     arrays["labels"] = None if model.labels is None else list(map(str, model.labels))
     arrays = {name: array for name, array in arrays.items() if array is not None}
+    arrays[_VERSION] = FORMAT
     buffer = io.BytesIO()
-    np.savez_compressed(buffer, **arrays, **{_VERSION: FORMAT})
+    np.savez_compressed(buffer, **arrays)
     write_atomically(path, buffer.getvalue())
 
 

@@ -9,7 +9,7 @@ from array import array
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,7 +27,7 @@ class _Group(NamedTuple):
 class PatternTable:
     def __init__(self, shape: tuple[int, ...]) -> None:
         self.shape = shape
-        self._given = defaultdict[int, tuple["array[int]", "array[float]", "array[int]"]](
+        self._given = defaultdict[int, tuple["array[Any]", ...]](
             lambda: (array("q"), array("d"), array("q"))
         )
         self.size = 0
@@ -73,7 +73,7 @@ class PatternTable:
                 cells = np.add.outer(cells, np.arange(0, end, stride)).ravel()
             parts.append(cells)
         cells = np.sort(np.concatenate(parts))
-        return cells[np.diff(cells, prepend=-1) != 0]
+        return np.compress(np.diff(cells, prepend=-1) != 0, cells)
 
     def look_up(self, cells: Array) -> tuple[Array, Array]:
         """The value of each cell and the line that set it; both are 0 if none did."""

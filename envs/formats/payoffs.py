@@ -9,7 +9,7 @@ from coplay.envs.compiling import Array
 from coplay.envs.errors import InputError
 from coplay.envs.formats.csv_matrix import read_csv, write_csv
 from coplay.envs.formats.files import StrPath
-from coplay.envs.formats.nfg import read_nfg, write_nfg
+from coplay.envs.formats.nfg import MAX_CELLS, read_nfg, write_nfg
 from coplay.envs.tabular.validation import numbers
 
 SUFFIXES = (".nfg", ".csv", ".tsv", ".txt")
@@ -28,6 +28,8 @@ def read_payoffs(path: StrPath) -> Array:
 def write_payoffs(path: StrPath, payoffs: Any) -> None:
     """Write [row, column, player] as `read_payoffs` gives it. For CSV, [row, column] will do."""
     array = np.atleast_3d(numbers("payoffs", payoffs, None, np.float64))
+    if (cells := array[..., 0].size) > MAX_CELLS:
+        raise InputError(f"the game has {cells:,} cells; a file's limit is {MAX_CELLS:,}")
     if _is_nfg(path):
         write_nfg(path, numbers("an .nfg file's payoffs", payoffs, (None, None, 2), np.float64))
     else:

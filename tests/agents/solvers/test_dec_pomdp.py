@@ -1,0 +1,123 @@
+import dataclasses
+from itertools import product
+
+import numpy as np
+import pytest
+
+from coplay.agents.solvers import dec_pomdp_evaluation
+from coplay.agents.solvers.dec_pomdp import solve_dec_pomdp
+from coplay.agents.solvers.dec_pomdp_evaluation import evaluate_joint_policy
+from coplay.envs import InputError, Outcome, TabularModel, make_task
+
+TIGER = make_task("coplay/DecTiger-v0").model
+
+
+def random_team(seed, actions, observations):
+    """Coarse numbers, so that there are ties, endings, and impossible or equivalent histories."""
+    rng = np.random.default_rng(seed)
+
+    def outcomes(state, *_):
+        for chance in 0.5, 0.25, 0.25:
+            after = rng.integers(3)
+            seen = [after % n if rng.random() < 0.6 else rng.integers(n) for n in observations]
+            yield Outcome(chance, after, rng.integers(-3, 4), rng.random() < 0.1, seen)
+
+    return TabularModel.from_outcomes(outcomes, {0: 0.3, 1: 0.3, 2: 0.4}, actions, observations)
+
+
+def brute_force(model, horizon, discount):
+    """The value [state, policy tree of each agent...] of every joint policy, from the start."""
+    counts, observations = model.action_counts, model.observation_counts
+    values = np.zeros((model.n_states, *[1] * len(counts)))
+    for _ in range(horizon):
+        subtrees = [
+            np.array(list(product(range(trees), repeat=n)))
+            for trees, n in zip(values.shape[1:], observations, strict=True)
+        ]
+        longer = np.zeros((model.n_states, *counts, *map(len, subtrees)))
+        for outcome, entry in enumerate(model.entries):
+            picks = [t[:, o] for t, o in zip(subtrees, model.observations[outcome], strict=True)]
+            later = values[model.successors[outcome]][np.ix_(*picks)] * (not model.ends[outcome])
+            longer[np.unravel_index(entry, (model.n_states, *counts))] += model.probabilities[
+                outcome
+            ] * (model.rewards[outcome, 0] + discount * later)
+        pairs = [1 + agent + side for agent in range(len(counts)) for side in (0, len(counts))]
+        sizes = [count * len(trees) for count, trees in zip(counts, subtrees, strict=True)]
+        values = longer.transpose(0, *pairs).reshape(-1, *sizes)
+    return np.tensordot(model.start, values, 1)
+
+
+@pytest.mark.parametrize(
+    ("actions", "observations", "horizon"),
+    [
+        ((2, 2), (2, 2), 3),
+        ((3, 2), (2, 4), 2),
+        ((2, 3, 2), (3, 2, 2), 2),
+        ((2, 2, 2), (2, 1, 2), 3),
+        ((2, 2), (1, 2), 4),
+        ((2,), (2,), 4),
+    ],
+)
+def test_equals_brute_force(actions, observations, horizon):
+    for seed, discount in enumerate([1, 1, 1, 0.9, 0.9, 0.5, 0]):
+        model = random_team(seed, actions, observations)
+        value, policy = solve_dec_pomdp(model, horizon, discount)
+        assert value == pytest.approx(brute_force(model, horizon, discount).max(), abs=1e-9)
+        assert evaluate_joint_policy(model, policy, horizon, discount) == pytest.approx(value)
+
+
+@pytest.mark.parametrize(("horizon", "value"), [(1, -2), (2, -4), (3, 5.190812), (4, 4.802755)])
+def test_dec_tiger(horizon, value):
+    assert solve_dec_pomdp(TIGER, horizon, effort=0.02).value == pytest.approx(value, abs=1e-6)
+
+
+def test_teams_that_see_the_state():
+    model = make_task("coplay/TwoStep-v0").model
+    value, policy = solve_dec_pomdp(model, 2, 0.5)
+    assert value == evaluate_joint_policy(model, policy, 9, 0.5) == 4
+    # The two optima need different actions, and both agents must pick the same one.
+    model = make_task("coplay/MatrixGame-v0", game="penalty").model
+    assert evaluate_joint_policy(model, solve_dec_pomdp(model, 1).policy, 1) == 10
+
+
+def test_refusals():
+    with pytest.raises(InputError, match=r"horizon 8 has about 10\^243.3 joint policies"):
+        solve_dec_pomdp(TIGER, 8, effort=0.01)  # 3^255 for each agent
+    with pytest.raises(InputError, match="too large"):
+        solve_dec_pomdp(TIGER, 10**9)
+    with pytest.raises(InputError, match="too large to add up"):
+        solve_dec_pomdp(dataclasses.replace(TIGER, rewards=TIGER.rewards * 1e306), 3)
+    with pytest.raises(InputError, match="no team"):
+        solve_dec_pomdp(make_task("coplay/Soccer-v0").model, 2)
+    with pytest.raises(InputError, match="a history is"):
+        solve_dec_pomdp(TIGER, 2).policy(0, (2, 0, 0))
+
+
+def open_after_two_alike(agent, history):
+    return 2 - history[1] if len(history) == 3 and history[1] == history[2] else 0
+
+
+class Remembering:
+    """The same policy, as a recurrent learner offers it."""
+
+    def start_episode(self):
+        self.seen = []
+
+    def predict(self, observations):
+        self.seen.append(observations)
+        return [open_after_two_alike(0, history) for history in np.transpose(self.seen)]
+
+
+@pytest.mark.parametrize("policy", [open_after_two_alike, Remembering()])
+def test_evaluation_by_hand(policy):
+    chances = np.array([2 * 0.85 * 0.15, 0.15**2, 0.85**2])  # listens, meets the tiger, escapes
+    last = chances @ [[-2, -101, 9], [-101, -50, -100], [9, -100, 20]] @ chances
+    assert evaluate_joint_policy(TIGER, policy, 3, 0.5) == pytest.approx(-3 + last / 4)
+
+
+def test_evaluation_refusals(monkeypatch):
+    with pytest.raises(InputError, match="the policy's actions"):
+        evaluate_joint_policy(TIGER, lambda agent, history: 3, 2)
+    monkeypatch.setattr(dec_pomdp_evaluation, "MAX_OBSERVATIONS", 1000)
+    with pytest.raises(InputError, match="too many histories"):
+        evaluate_joint_policy(TIGER, lambda agent, history: 0, 50)
