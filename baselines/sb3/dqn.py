@@ -1,6 +1,9 @@
 """Deep Q-learning (Mnih et al. 2015), as Stable-Baselines3 implements it."""
 
+from typing import Any
+
 import stable_baselines3
+import torch
 from pydantic import Field
 from stable_baselines3.common.vec_env import VecEnv
 
@@ -24,6 +27,8 @@ class DQN(Baseline[DQNSettings]):
     name = "dqn"
     settings_type = DQNSettings
     counters = ("_last_original_obs", "_n_calls", "exploration_rate")
+    # SB3's Huber loss learns a median where errors pass 1, and so would ignore rare large rewards.
+    return_spread = 0.2
 
     @property
     def _round(self) -> int:
@@ -53,6 +58,11 @@ class DQN(Baseline[DQNSettings]):
         model.exploration_schedule = lambda _: self._epsilon(model.num_timesteps // agents)
         model.exploration_rate = 1.0
         return model
+
+    def _preferences(self, observations: torch.Tensor) -> torch.Tensor:
+        policy: Any = self.model.policy
+        values: torch.Tensor = policy.q_net(observations)
+        return values
 
     def _epsilon(self, steps: int) -> float:
         left = max(0.0, 1 - steps / self.settings.explore_steps)

@@ -34,6 +34,9 @@ class BaselineSettings(Settings):
     discount: float = Field(0.99, ge=0, le=1, description="γ.")
     hidden: int = Field(64, ge=1, le=4096, description="Units in each of two hidden layers.")
     worlds: int = Field(32, ge=1, description="Worlds that are played at once.")
+    cut_off: int | None = Field(
+        None, ge=1, description="Cut training episodes off this early, to see more beginnings."
+    )
 
 
 SettingsT = TypeVar("SettingsT", bound=BaselineSettings)
@@ -48,6 +51,8 @@ class Baseline(Learner[SettingsT]):
 
     counters: ClassVar[tuple[str, ...]]
     """The algorithm's attributes that carry over from round to round."""
+    return_spread: ClassVar[float] = 1.0
+    """Rewards are scaled until discounted returns have this standard deviation."""
 
     def __init__(self, env: Any, *, seed: int | None = None, **settings: Any) -> None:
         tuned = TUNED.get((type(task_and_limit(env)[0]).__name__, self.name), {})
@@ -57,7 +62,7 @@ class Baseline(Learner[SettingsT]):
     def default_steps(self) -> int:
         """How long `coplay train` runs unless it is told."""
         self._require_env()
-        return DEFAULT_STEPS.get((type(self._task).__name__, self.name), 200_000)
+        return DEFAULT_STEPS.get(type(self._task).__name__, 100_000)
 
     def predict(self, observation: Any) -> Any:
         """The greedy action, or a team's, for an observation of `gymnasium.make`'s environment."""
@@ -110,6 +115,10 @@ class Baseline(Learner[SettingsT]):
     @abstractmethod
     def _algorithm(self, env: VecEnv) -> BaseAlgorithm: ...
 
+    @abstractmethod
+    def _preferences(self, observations: torch.Tensor) -> torch.Tensor:
+        """Logits or Q values, [slot, action]. SB3's `predict` takes three times as long."""
+
     def _attach(self, env: Any) -> dict[str, Any]:
         task, self._limit = task_and_limit(env)
         if task.action_mask:
@@ -132,6 +141,7 @@ class Baseline(Learner[SettingsT]):
             norm_obs=np.dtype(self.sizes["dtype"]).kind == "f",
             gamma=self.settings.discount,
         )
+        self.normaliser.scale = self.return_spread
         with _own_randomness():
             torch.default_generator.manual_seed(self._stream(1))
             self.model = self._algorithm(self.normaliser)
@@ -141,7 +151,8 @@ class Baseline(Learner[SettingsT]):
             self.model.learn(0)
 
     def _worlds(self) -> VecEnv:
-        return BatchVecEnv(Batch(self._task, max_episode_steps=self._limit), self.settings.worlds)
+        limit = min(filter(None, [self._limit, self.settings.cut_off]), default=None)
+        return BatchVecEnv(Batch(self._task, max_episode_steps=limit), self.settings.worlds)
 
     def _check_memory(self) -> None:
         one = math.prod(self.sizes["shape"]) * np.dtype(self.sizes["dtype"]).itemsize
@@ -173,7 +184,7 @@ class Baseline(Learner[SettingsT]):
         """Actions [world, agent] for observations [world, agent, ...]."""
         seen = self.normaliser.normalize_obs(by_slot(observations, self.sizes["observations"]))
         with torch.inference_mode():
-            chosen = self.model.policy._predict(torch.tensor(seen), deterministic=True)
+            chosen = self._preferences(torch.tensor(seen)).argmax(1)
         actions = chosen.numpy().reshape(len(observations), -1)
         return np.where(actions < self.sizes["actions"], actions, 0)
 
@@ -203,6 +214,12 @@ class Baseline(Learner[SettingsT]):
 
 
 class _Normaliser(VecNormalize):
+    scale = 1.0
+
+    def normalize_reward(self, reward: Array) -> Array:
+        scaled: Array = self.scale * super().normalize_reward(reward)
+        return scaled
+
     def get_original_obs(self) -> Any:
         """With a second axis, without which SB3's DQN fails at the end of an episode."""
         observations: Any = super().get_original_obs()
@@ -222,7 +239,7 @@ def _own_randomness() -> Iterator[None]:
 
 def _stand_in(sizes: dict[str, Any]) -> VecEnv:
     """Spaces without a world, from which SB3 can build a policy."""
-    env: gymnasium.Env[Any, Any] = gymnasium.Env()  # type: ignore[abstract]
+    env: gymnasium.Env[Any, Any] = gymnasium.Env()
     env.action_space = spaces.Discrete(max(sizes["actions"]))
     env.observation_space = (
         spaces.Discrete(sum(sizes["observations"]))

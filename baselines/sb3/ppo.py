@@ -1,8 +1,9 @@
 """Proximal policy optimisation (Schulman et al. 2017), as Stable-Baselines3 implements it."""
 
-from typing import Self
+from typing import Any, Self
 
 import stable_baselines3
+import torch
 from pydantic import Field, model_validator
 from stable_baselines3.common.vec_env import VecEnv
 
@@ -63,3 +64,9 @@ class PPO(Baseline[PPOSettings]):
             },
             device="cpu",
         )
+
+    def _preferences(self, observations: torch.Tensor) -> torch.Tensor:
+        policy: Any = self.model.policy
+        hidden = policy.mlp_extractor.forward_actor(policy.extract_features(observations))
+        logits: torch.Tensor = policy.action_net(hidden)
+        return logits

@@ -28,7 +28,7 @@ class ParallelEnv(Roster, pettingzoo.ParallelEnv):  # type: ignore[misc]
         observations = self.batch.reset(seed)
         if seed is not None:
             self._seed = seed
-            vars(self).pop("np_random", None)
+            self.__dict__.pop("np_random", None)
         self.agents = list(self.possible_agents)
         return self._observations(observations), self._infos()
 

@@ -1,5 +1,6 @@
 import gymnasium
 import numpy as np
+import pettingzoo
 import pytest
 import torch
 
@@ -60,9 +61,10 @@ def test_the_global_generators_are_left_alone(kind):
 
 @each_learner
 def test_a_team_learns_different_parts(kind):
-    env = gymnasium.make("coplay/MatrixGame-v0", game=[[0, 0, 0], [0, 0, 4]], reward="shares")
+    game = [[0, 0, 0], [0, 0, 4]]
+    env = pettingzoo.make("parallel", "coplay/MatrixGame-v0", game=game, reward="shares")
     learner = kind(env, seed=0, **QUICK[kind]).learn(1500)
-    assert learner.predict(env.reset()[0]).tolist() == [1, 2]
+    assert learner.predict([0, 0]).tolist() == [1, 2]
     assert learner.evaluate(3).tolist() == [4, 4, 4]
 
 
@@ -91,11 +93,10 @@ def test_without_its_environment_it_predicts_and_saves_the_same(kind, tmp_path):
 
 
 def test_tuned_settings_are_the_defaults_and_can_be_overridden():
-    assert TUNED.keys() == DEFAULT_STEPS.keys()
     for (task, name), tuned in TUNED.items():
         learner = learner_type(name)(f"coplay/{task}-v0", hidden=2)
         assert learner.settings.given() == {**tuned, "hidden": 2}
-        assert learner.default_steps == DEFAULT_STEPS[task, name]
+        assert learner.default_steps == DEFAULT_STEPS[task]
 
 
 @pytest.mark.parametrize(
