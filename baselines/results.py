@@ -36,6 +36,10 @@ class Results:
     def agents(self) -> list[str]:
         return list(dict.fromkeys(agent for _, agent in self._cells))
 
+    @property
+    def metrics(self) -> set[str]:
+        return {metric for cell in self._cells.values() for metric in cell}
+
     def __iter__(self) -> Iterator[tuple[str, str]]:
         """Each (environment, agent) that has a finished run."""
         return iter(self._cells)

@@ -61,14 +61,15 @@ def _run(planned: "Sweep", out: Path, jobs: int | None, scheduler: str | None) -
 @click.command()
 @click.argument("folder", metavar="DIR", type=options.PATH)
 @click.option("--out", type=options.PATH, help="The report's folder.  [default: DIR/report]")
+@click.option("--pdf", is_flag=True, help="Save each figure as PDF, as well as SVG.")
 @options.imports
-def report(folder: Path, out: Path | None, imports: tuple[str, ...]) -> None:
+def report(folder: Path, out: Path | None, pdf: bool, imports: tuple[str, ...]) -> None:
     """Write a page, figures and tables about the runs in a folder."""
     from coplay.baselines.reports.page import write_report
     from coplay.baselines.runs.imports import import_all
 
     import_all(imports)
-    click.echo(write_report(folder, out or folder / "report"))
+    click.echo(write_report(folder, out or folder / "report", pdf))
 
 
 @click.command()

@@ -14,7 +14,7 @@ import click
 PATH = click.Path(path_type=Path)
 
 
-class Count(click.ParamType):
+class Count(click.ParamType):  # type: ignore[type-arg]
     """A whole number, which may be written 1e6 or 1_000_000."""
 
     name = "n"
@@ -33,7 +33,7 @@ def parse_value(text: str) -> Any:
     """A JSON or Python literal in JSON's types, or else the text itself."""
     for parse in json.loads, ast.literal_eval:
         with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            return json.loads(json.dumps(parse(text)))
+            return json.loads(json.dumps(parse(text), allow_nan=False))
     return text
 
 

@@ -66,27 +66,35 @@ def train(environment: str, out: Path | None, imports: tuple[str, ...], **fields
 @click.argument("run", type=options.PATH)
 @click.option("--gif", type=options.PATH, help="Save a GIF here.")
 @click.option("--window", is_flag=True, help="Play in a window.")
+@click.option("--against", type=options.PATH, metavar="RUN", help="The run of a game's other side.")
 @click.option("--episodes", type=options.Count(), default=1, help="Episodes to play.")
 @click.option("--steps", type=options.Count(), default=200, help="Cut each episode off here.")
 @click.option("--seed", type=options.Count(0), default=0, help="The seed of the episodes.")
 @options.imports
-def watch(run: Path, gif: Path | None, window: bool, imports: tuple[str, ...], **play: int) -> None:
+def watch(
+    run: Path,
+    gif: Path | None,
+    window: bool,
+    against: Path | None,
+    imports: tuple[str, ...],
+    **play: int,
+) -> None:
     """Play a run's policy in the terminal or a window, or save a GIF."""
     from coplay.baselines.runs.imports import import_all
-    from coplay.baselines.runs.watching import Player
+    from coplay.baselines.runs.watching import Replay
 
     if gif and window:
         raise click.UsageError("choose one of --gif and --window")
     import_all(imports)
-    player = Player(run, "rgb_array" if gif else "human" if window else "ansi")
-    frames = player.frames(**play)
+    replay = Replay(run, "rgb_array" if gif else "human" if window else "ansi", against)
+    frames = replay.frames(**play)
     if gif:
         from coplay.baselines.figures import save_gif
 
         save_gif(frames, gif, FRAMES_A_SECOND)
-    for frame in frames:
-        if not window:
+    else:
+        for text in filter(None, frames):
             click.clear()
-            click.echo(frame)
+            click.echo(text)
             time.sleep(1 / FRAMES_A_SECOND if sys.stdout.isatty() else 0)
-    click.echo(f"return {', '.join(f'{value:.6g}' for value in player.returns)}")
+    click.echo(f"return {', '.join(f'{value:.6g}' for value in replay.returns)}")

@@ -12,7 +12,7 @@ from coplay.baselines.runs.folder import Record, RunFolder, read_versioned
 from coplay.baselines.runs.labels import default_labels
 from coplay.baselines.runs.plan import Plan, Training, spell
 from coplay.baselines.sweeps.tables import Literature
-from coplay.envs.errors import InputError
+from coplay.envs.errors import InputError, unknown
 
 _log = logging.getLogger(__name__)
 
@@ -74,6 +74,8 @@ def read_experiment(folder: Path) -> Experiment:
         experiment.add(entry)
     if not experiment.finished:
         raise InputError(f"{folder} holds no finished run")
+    for metric in set(experiment.metrics) - experiment.results.metrics:
+        _log.warning("Left out: %s", unknown("metric", metric, experiment.results.metrics))
     return experiment
 
 

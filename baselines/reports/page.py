@@ -19,19 +19,37 @@ class Picture(NamedTuple):
     stem: str
     source: str
     """The SVG as a data address. In an <img>, nothing in it can run."""
+    has_pdf: bool
 
 
-def write_report(folder: Path, out: Path) -> Path:
+class Gallery(NamedTuple):
+    """Where the figures go."""
+
+    folder: Path
+    pdf: bool
+
+    def add(self, figure: Figure, caption: str, stem: str) -> Picture:
+        svg, pdf = figures.render(figure, "svg"), self.folder / f"{stem}.pdf"
+        write_atomically(self.folder / f"{stem}.svg", svg)
+        if has_pdf := self.pdf or pdf.exists():  # an earlier report's must not go stale
+            figure.set_layout_engine(None)  # the layout is settled, and is slow to work out
+            figures.save(figure, pdf)
+        source = f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"
+        return Picture(caption, stem, source, has_pdf)
+
+
+def write_report(folder: Path, out: Path, pdf: bool = False) -> Path:
     """Report on the runs in `folder`, and return the page's path."""
     experiment = read_experiment(folder)
     results = experiment.results
     optima = summary.optima(experiment)
     rows = list(summary.rows(results, experiment.metrics, experiment.literature, optima))
     comparison = summary.compare(results)
+    gallery = Gallery(out / "figures", pdf)
     with figures.style():
-        overview = _overview(comparison, out) if comparison else []
+        overview = _overview(comparison, gallery) if comparison else []
         curves = {
-            environment: _curves(experiment, number, optima.get(environment), out)
+            environment: _curves(experiment, number, optima.get(environment), gallery)
             for number, environment in enumerate(results.environments)
         }
     write_atomically(out / "results.csv", results.to_csv())
@@ -49,34 +67,28 @@ def write_report(folder: Path, out: Path) -> Path:
     return out / "index.html"
 
 
-def _overview(comparison: summary.Comparison, out: Path) -> list[Picture]:
+def _overview(comparison: summary.Comparison, gallery: Gallery) -> list[Picture]:
     scale = "normalised score" if len(comparison.environments) > 1 else "score"
     iqms = plots.intervals(comparison.iqms, f"interquartile mean of the {scale}")
-    chances = {f"{x} over {y}": chance for x, y, chance in comparison.improvements}
+    chances = {f"{x}\nover {y}": chance for x, y, chance in comparison.improvements}
     improvements = plots.intervals(chances, "probability of improvement", even=0.5)
     return [
-        _publish(iqms, "Interquartile means", "iqm", out),
-        _publish(improvements, "Probability of improvement", "improvement", out),
+        gallery.add(iqms, "Interquartile means", "iqm"),
+        gallery.add(improvements, "Probability of improvement", "improvement"),
     ]
 
 
-def _curves(experiment: Experiment, number: int, optimum: float | None, out: Path) -> list[Picture]:
+def _curves(
+    experiment: Experiment, number: int, optimum: float | None, gallery: Gallery
+) -> list[Picture]:
     environment, pictures = experiment.results.environments[number], []
     for metric in experiment.metrics:
         best = optimum if metric == "score" else None
         if figure := plots.learning_curves(experiment.results, environment, metric, best):
             words = re.findall(r"[a-z0-9]+", f"{metric} {environment}".lower())
             stem = f"{number + 1}-{'-'.join(words)[:80]}"
-            pictures.append(_publish(figure, f"{metric} on {environment}", stem, out))
+            pictures.append(gallery.add(figure, f"{metric} on {environment}", stem))
     return pictures
-
-
-def _publish(figure: Figure, caption: str, stem: str, out: Path) -> Picture:
-    svg = figures.render(figure, "svg")
-    write_atomically(out / "figures" / f"{stem}.svg", svg)
-    figure.set_layout_engine(None)  # the layout is settled, and is half the cost of drawing
-    figures.save(figure, out / "figures" / f"{stem}.pdf")
-    return Picture(caption, stem, f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}")
 
 
 def _template() -> jinja2.Template:

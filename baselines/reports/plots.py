@@ -58,7 +58,7 @@ def learning_curves(
 
 def intervals(estimates: Mapping[str, Estimate], label: str, even: float | None = None) -> Figure:
     """A row for each estimate: a bar for its interval and a tick at its value."""
-    names = [textwrap.fill(name, 48) for name in estimates]
+    names = ["\n".join(textwrap.fill(line, 48) for line in name.splitlines()) for name in estimates]
     tallest = max(name.count("\n") for name in names)
     figure = Figure(figsize=(7, 0.8 + (0.26 + 0.13 * tallest) * len(names)))
     axes, places = figure.subplots(), np.arange(len(names))

@@ -178,7 +178,7 @@ class Trainer:
 
     def _open_tensorboard(self, stack: ExitStack) -> None:
         """The events are written afresh from the log, so a resumed run shows one line."""
-        from tensorboardX import SummaryWriter
+        from tensorboardX import SummaryWriter  # type: ignore[import-untyped]
 
         place = self.folder.path / "tensorboard"
         for old in place.glob("events.out.tfevents.*"):

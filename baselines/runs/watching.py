@@ -4,29 +4,32 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from coplay.agents.learner import Learner
 from coplay.baselines.runs import environments
 from coplay.baselines.runs.folder import RunFolder
 from coplay.baselines.runs.plan import Training
 from coplay.envs.errors import InputError
 
 
-class Player:
-    def __init__(self, run: Path, render_mode: str) -> None:
-        folder = RunFolder(run)
-        plan = folder.plan()
-        if not isinstance(plan, Training) or folder.latest_checkpoint() is None:
-            raise InputError(f"{run} has no checkpoint to play")
-        try:
-            self.learner: Any = folder.load(plan)
-        except InputError as error:
-            own = str(error).startswith(("unknown environment", "unknown agent"))
-            raise InputError(f"{error} (your own needs --import)" if own else str(error)) from None
+class Replay:
+    """The run's agent in its environment or, in a game, `against` another run's agent."""
+
+    def __init__(self, run: Path, render_mode: str, against: Path | None = None) -> None:
+        plan, self.learner = _open(run)
         settings = dict(plan.settings)
         if settings.get("reward") == "shares":
             del settings["reward"]  # one controller plays the team
         if (side := plan.agent_settings.get("player")) is not None:
             settings["player"] = side
-        self.env = environments.make(plan.environment, settings, render_mode=render_mode)
+        options: dict[str, Any] = {"render_mode": render_mode}
+        if against:
+            other, options["opponent"] = _open(against)
+            if (
+                other.environment != plan.environment
+                or "opponent" not in plan.identity()["settings"]
+            ):
+                raise InputError(f"{run} and {against} are not runs of one two-player game")
+        self.env = environments.make(plan.environment, settings, **options)
         self.returns: list[float] = []
 
     def frames(self, episodes: int, steps: int, seed: int) -> Iterator[Any]:
@@ -34,8 +37,7 @@ class Player:
         with self.env as env:
             for episode in range(episodes):
                 observation, _ = env.reset(seed=None if episode else seed)
-                if hasattr(self.learner, "reset_memory"):
-                    self.learner.reset_memory()
+                self.learner.start_episode()
                 self.returns.append(0.0)
                 yield self._frame()
                 for _ in range(steps):
@@ -47,4 +49,18 @@ class Player:
                         break
 
     def _frame(self) -> Any:
+        """A window draws itself at each step."""
         return None if self.env.render_mode == "human" else self.env.render()
+
+
+def _open(run: Path) -> tuple[Training, Learner[Any]]:
+    folder = RunFolder(run)
+    plan = folder.plan()
+    try:
+        if isinstance(plan, Training) and (learner := folder.load(plan)):
+            return plan, learner
+    except InputError as error:
+        if str(error).startswith(("unknown environment", "unknown agent")):
+            raise InputError(f"{error} (your own needs --import)") from None
+        raise
+    raise InputError(f"{run} has no checkpoint to play")

@@ -4,6 +4,7 @@ A Dask worker's threads share one interpreter, with its global generators and im
 So each task hands its run to a `Pool` process, exactly as a local sweep does.
 """
 
+import logging
 import shutil
 import tempfile
 import threading
@@ -16,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 import distributed
+from distributed.comm import CommClosedError
 
 from coplay.baselines.runs.environments import named_files, stored_settings
 from coplay.baselines.runs.folder import RunFolder, locked
@@ -51,19 +53,18 @@ def run_on_cluster(
     sweep = uuid.uuid4().hex
     names = [Path(name).name if name.endswith(".py") else name for name in imports]
     sources = {Path(name).name: Path(name).read_bytes() for name in imports if name.endswith(".py")}
-    waiting, flying = deque(runs), {}
+    waiting = deque(runs)
+    flying: dict[Any, Run] = {}
     client = _connect(scheduler)
     try:
         while waiting or flying:
-            if client.status != "running":
-                raise InputError(f"lost the scheduler at {scheduler}; finished runs are kept")
             room = sum(client.nthreads().values()) + BACKLOG - len(flying)
             for run in (waiting.popleft() for _ in range(min(room, len(waiting)))):
                 plan, files = _pack(run.plan, out / run.folder)
                 parcel = Parcel(sweep, names, sources, plan, files, SLICE_SECONDS)
                 flying[client.submit(_work, parcel, key=f"coplay-{uuid.uuid4().hex}")] = run
-            with suppress(TimeoutError, distributed.client.FutureCancelledError):
-                distributed.wait(list(flying), timeout=1, return_when="FIRST_COMPLETED")
+            with suppress(TimeoutError):
+                distributed.wait(list(flying), timeout=1, return_when="FIRST_COMPLETED")  # type: ignore[no-untyped-call]
             for future in [future for future in flying if future.done()]:
                 run = flying.pop(future)
                 folder = RunFolder(out / run.folder)
@@ -71,6 +72,8 @@ def run_on_cluster(
                     yield run, error
                 else:
                     waiting.appendleft(run)
+    except (distributed.CancelledError, CommClosedError):
+        raise InputError(f"lost the scheduler at {scheduler}; finished runs are kept") from None
     finally:
         if client.status == "running":
             with suppress(OSError):
@@ -80,8 +83,10 @@ def run_on_cluster(
 
 
 def _connect(scheduler: str) -> Any:
+    # Its errors reach us as exceptions, and it would log each with a traceback as well.
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
     try:
-        return distributed.Client(scheduler, timeout=10, set_as_default=False)
+        return distributed.Client(scheduler, timeout=10)  # type: ignore[no-untyped-call]
     except (OSError, ValueError) as error:
         raise InputError(f"cannot reach a Dask scheduler at {scheduler}: {error}") from None
 
@@ -106,7 +111,7 @@ def _receive(future: Any, folder: RunFolder, plan: Plan) -> str | None:
         files, place, error = future.result()
     except distributed.KilledWorker:
         return "every Dask worker that tried it died"
-    except (Exception, distributed.CancelledError) as failure:
+    except Exception as failure:
         return " ".join(f"Dask failed: {type(failure).__name__}: {failure}".split())
     try:
         with locked(folder.path):

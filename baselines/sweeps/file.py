@@ -74,6 +74,9 @@ class Sweep:
             import_all(self.imports)
         self.title = top.title or path.stem
         self._environments = self._variants("environments", tables.EnvironmentTable)
+        for variant in self._environments:
+            with self._at(variant.place):
+                environments.make(variant.name, self._with_files(variant.settings))
         self._agents = self._variants("agents", tables.AgentTable)
         self.cells = self._distinct(self._training_cells(), self._measurement_cells())
         self.literature = [
@@ -89,10 +92,7 @@ class Sweep:
         return runs
 
     def check(self) -> None:
-        """Build every environment and learner once, so that no mistake waits hours to show."""
-        for variant in self._environments:
-            with self._at(variant.place):
-                environments.make(variant.name, variant.settings)
+        """Build every learner once, so that no mistake waits hours to show."""
         for variant in self._agents:
             with self._at(variant.place):
                 learner_type(variant.name).settings_type(**variant.settings)

@@ -1,0 +1,117 @@
+import csv
+import json
+import re
+from html.parser import HTMLParser
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+import scipy.stats
+
+from coplay.baselines.results import Results
+
+NAMES = "<script>alert(1)</script>", "=1+1", "../../out $x_{"
+
+AWKWARD = f"""
+title = "{NAMES[0]}"
+imports = ["own_doors.py"]
+seeds = 5
+steps = 6
+episodes = 10
+curve_episodes = 1
+
+[[environments]]
+id = "doors"
+label = "{{note}}"
+vary = {{ note = {list(NAMES)} }}
+
+[[agents]]
+name = "tally"
+label = "=1+1"
+
+[[agents]]
+name = "q-learning"
+label = "_<script>"
+
+[[literature]]
+environment = "=1+1"
+agent = "=1+1"
+value = 2.5
+mark = "second-hand"
+source = "<b>Someone</b>"
+"""
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.text, self.addresses = set(), "", []
+        self.feed(Path(path).read_text(encoding="utf-8"))
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.addresses += [value for name, value in attributes if name in ("src", "href")]
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def table(path):
+    with Path(path).open(newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def test_a_report_has_the_runs_numbers_and_awkward_names_stay_text(coplay, own, here):
+    Path("s.toml").write_text(AWKWARD)
+    coplay("sweep s.toml -j 1 --out a/b/c")
+    coplay("report a/b/c --pdf")
+    report = Path("a/b/c/report")
+
+    inside = [path for path in Path("a").rglob("*") if path.is_file()]
+    assert all(re.fullmatch(r"a/b/c(/\.?\w[\w=.+-]*)+", path.as_posix()) for path in inside)
+    assert {path.name for path in here.iterdir()} <= {"a", "s.toml", own, "__pycache__"}
+
+    page = Page(report / "index.html")
+    assert not page.tags & {"script", "b"}
+    assert all(name in page.text for name in (*NAMES, "2.5 [second-hand] <b>Someone</b>"))
+    links = [address for address in page.addresses if not address.startswith("data:")]
+    assert len(links) == 3 + 2 * 5 and all((report / link).is_file() for link in links)
+    for svg in report.glob("figures/*.svg"):
+        assert not [e for e in ElementTree.parse(svg).iter() if e.tag.endswith("script")]
+        assert svg.with_suffix(".pdf").read_bytes().startswith(b"%PDF")
+
+    index = json.loads(Path("a/b/c/sweep.json").read_text())["runs"]
+    folders = [Path("a/b/c", place) for *cell, place in index if cell == ["=1+1", "=1+1"]]
+    scores = [json.loads((folder / "result.json").read_text())["score"] for folder in folders]
+    (row,) = [r for r in table(report / "summary.csv") if r["environment"] == r["agent"] == "'=1+1"]
+    assert float(row["iqm"]) == pytest.approx(scipy.stats.trim_mean(scores, 0.25))
+    assert float(row["optimum"]) == 3  # half of the prize
+    assert float(row["gap"]) == pytest.approx(3 - np.mean(scores))
+    assert not any(v.startswith("=") for row in table(report / "results.csv") for v in row.values())
+    np.testing.assert_allclose(
+        Results.from_csv(report / "results.csv").scores("=1+1", "=1+1"), scores
+    )
+
+    runs = json.loads((report / "marl-eval.json").read_text())["coplay"]["=1+1"]["=1+1"]
+    assert [run["absolute_metrics"]["return"] for run in runs.values()] == [[s] for s in scores]
+    *steps, last = runs["run_0"]
+    assert [runs["run_0"][step]["step_count"] for step in steps] == list(range(7))
+    assert last == "absolute_metrics"
+
+
+def test_loose_runs_are_labelled_by_what_differs_and_count_once(coplay):
+    for out, more in [
+        ("a", "--seed 0"),
+        ("b", "--seed 1"),
+        ("copy", "--seed 1"),
+        ("c", "--agent initial_q=1"),
+        ("d", "--agent initial_q=1 --steps 200"),
+    ]:
+        coplay(f"train soccer q-learning --steps 100 --out runs/{out} {more}")
+    assert "counts once" in coplay("report runs").stderr
+    assert [(row["agent"], row["runs"]) for row in table("runs/report/summary.csv")] == [
+        ("q-learning initial_q=0.0", "2"),
+        ("q-learning initial_q=1.0 steps=100", "1"),
+        ("q-learning initial_q=1.0 steps=200", "1"),
+    ]

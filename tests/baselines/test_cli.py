@@ -1,0 +1,107 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from coplay.baselines.cli import main
+from coplay.baselines.cli.options import parse_value
+
+
+def test_help_imports_nothing_heavy(spawn):
+    process = spawn("-X", "importtime", "-m", "coplay.baselines.cli", "--help")
+    text, imports = process.communicate()
+    assert all(name in text for name in main.commands)
+    modules = {line.split("|")[-1].strip() for line in imports.splitlines()}
+    assert "click" in modules and not modules & {"numba", "torch", "matplotlib", "numpy"}
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("-2", -2),
+        ("1e-3", 0.001),
+        ("true", True),
+        ("False", False),
+        ("None", None),
+        ("(4, 5)", [4, 5]),
+        ("1,2", [1, 2]),
+        ('{"start": 1}', {"start": 1}),
+        ("blind", "blind"),
+        ("games/a.nfg", "games/a.nfg"),
+        ("{1}", "{1}"),
+        ("", ""),
+    ],
+)
+def test_values_read_as_people_type_them(text, value):
+    assert parse_value(text) == value and type(parse_value(text)) is type(value)
+
+
+@pytest.mark.parametrize(
+    ("command", "words"),
+    [
+        ("trian", "'train'"),
+        ("--verbose", "--verbose"),
+        ("train soccer", "AGENT"),
+        ("train socer rmax", "did you mean 'Soccer'"),
+        ("train coplay/Soccer-v1 rmax", "did you mean 'coplay/Soccer-v0'"),
+        ("train soccer qlearning", "did you mean 'q-learning'"),
+        ("train soccer rmax --env kickof=1", "did you mean 'kickoff'"),
+        ("train soccer rmax --env kickoff", "NAME=VALUE"),
+        ("train soccer rmax --env kickoff=0 --env kickoff=1", "twice"),
+        ("train soccer rmax --env max_episode_steps=0", "max_episode_steps"),
+        ("train soccer rmax --agent seed=1", "unknown setting 'seed'"),
+        ("train soccer rmax --agent discount=NaN", "discount"),
+        ("train soccer rmax --steps 1.5", "whole number"),
+        ("train soccer rmax --steps nan", "whole number"),
+        ("train soccer rmax --seed -1", "whole number"),
+        ("train soccer rmax --out file/run", "file/run"),
+        ("train soccer rmax --import gone.py", "no file gone.py"),
+        ("train soccer rmax --import gone", "No module named 'gone'"),
+        ("train soccer rmax --import buggy.py", "buggy.py, line 2: ZeroDivisionError"),
+        ("train soccer rmax --import json.py", "not a free module name"),
+        ("train FrozenLake-v1 rmax --env slippery=1", "cannot make FrozenLake-v1"),
+        ("solve soccer --discount 2", "discount"),
+        ("check socer", "did you mean 'Soccer'"),
+        ("list rmx", "did you mean 'rmax'"),
+        ("watch .", "not a run folder"),
+        ("sweep gone.toml", "gone.toml: No such file"),
+        ("sweep file", "needs [[environments]]"),
+        ("report .", "no finished run"),
+        ("report gone", "no folder gone"),
+        ("reproduce ../nothing", "unknown published sweep"),
+    ],
+)
+def test_a_mistake_is_one_line_and_leaves_nothing_behind(coplay, command, words):
+    for name, text in {"file": "", "json.py": "", "buggy.py": "\n1 / 0"}.items():
+        Path(name).write_text(text)
+    assert words in coplay(command, status=2).stderr
+    assert not Path("runs").exists()
+
+
+def test_list_shows_users_own_names_and_settings(coplay, own):
+    listing = coplay(f"list --import {own}").stdout
+    assert all(name in listing for name in ("coplay/Soccer-v0", "own/Doors-v0", "ppo", "tally"))
+    assert "penalty=-2.0" in coplay("list PredatorPrey").stdout
+    assert "known_after=" in coplay("list rmax").stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "value"),
+    [
+        ("coplay/Soccer-v0 --env kickoff=0 --discount 0.9", 0.218484),
+        ("DecTiger --horizon 3", 5.190812),
+        ("RepeatedGame --env game=[[3,0],[1,2]] --average", 1.5),
+    ],
+)
+def test_solve_prints_known_values(coplay, arguments, value):
+    answer = json.loads(coplay(f"solve {arguments} --json").stdout)
+    assert answer["value"] == pytest.approx(value, abs=1e-6)
+    assert coplay(f"solve {arguments}").stdout.startswith(f"value: {str(value)[:5]}")
+
+
+def test_check_fails_when_a_promise_is_broken(coplay, own, monkeypatch):
+    assert "pass" in coplay(f"check doors --import {own}").stdout
+    import own_doors
+
+    monkeypatch.setattr(own_doors.Doors, "describe", lambda self, world: 1 / 0)
+    assert "fail" in coplay("check doors", status=1).stdout
