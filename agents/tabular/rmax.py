@@ -44,7 +44,7 @@ class RMaxSettings(TabularSettings):
         None, description="The largest reward. By default that of the task's model, or else 1."
     )
     tolerance: float = Field(
-        1e-6, gt=0, description="Planned values are within this × |Rmax| of a plan from scratch."
+        1e-4, gt=0, description="Planned values are within this × |Rmax| of a plan from scratch."
     )
 
 
