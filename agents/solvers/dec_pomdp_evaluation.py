@@ -31,7 +31,7 @@ def evaluate_joint_policy(
     """
     horizon, discount = whole_number("horizon", horizon, 1), check_discount(discount, 1)
     require_team(model)
-    act = _replaying(policy) if hasattr(policy, "predict") else _asking(policy)
+    act = _replaying(policy) if hasattr(policy, "start_episode") else _asking(policy)
     # One row for each joint history and state that can occur together.
     states = np.flatnonzero(model.start)
     masses = model.start[states]
@@ -94,10 +94,7 @@ def _replaying(learner: Any) -> Callable[[Array], Any]:
     """Show a learner each joint history as an episode, so that a recurrent one remembers it."""
 
     def act(history: Array) -> Any:
-        if hasattr(learner, "start_episode"):
-            learner.start_episode()
-        else:
-            history = history[-1:]
+        learner.start_episode()
         return np.ravel([learner.predict(seen) for seen in history][-1])
 
     return act

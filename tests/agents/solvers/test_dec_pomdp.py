@@ -1,9 +1,11 @@
 import dataclasses
 from itertools import product
 
+import gymnasium
 import numpy as np
 import pytest
 
+from coplay.agents import QLearning
 from coplay.agents.solvers import dec_pomdp_evaluation
 from coplay.agents.solvers.dec_pomdp import solve_dec_pomdp
 from coplay.agents.solvers.dec_pomdp_evaluation import evaluate_joint_policy
@@ -113,6 +115,14 @@ def test_evaluation_by_hand(policy):
     chances = np.array([2 * 0.85 * 0.15, 0.15**2, 0.85**2])  # listens, meets the tiger, escapes
     last = chances @ [[-2, -101, 9], [-101, -50, -100], [9, -100, 20]] @ chances
     assert evaluate_joint_policy(TIGER, policy, 3, 0.5) == pytest.approx(-3 + last / 4)
+
+
+def test_a_trained_learner_is_worth_what_it_earns():
+    env = gymnasium.make("coplay/DecPomdp-v0", horizon=4)
+    learner = QLearning(env, seed=0).learn(3000)
+    returns = learner.evaluate(10_000)
+    exact = evaluate_joint_policy(make_task("coplay/DecPomdp-v0").model, learner, 4)
+    assert exact > 1 and exact == pytest.approx(returns.mean(), abs=4 * returns.std() / 100)
 
 
 def test_evaluation_refusals(monkeypatch):
