@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 from pydantic import Field, PositiveInt
 
-from coplay.agents.solvers.teaching import FOREVER, Plan, plan_teaching, planned_action
+from coplay.agents.solvers.teaching import Plan, plan_teaching, planned_action
 from coplay.agents.teachers.teacher import Teacher
 from coplay.envs.compiling import Array, inline
 from coplay.envs.settings import Settings
@@ -51,9 +51,9 @@ class OptimalTeacher(Teacher[OptimalSettings]):
     def new_mind(self) -> Plan:
         return self._solution[1]
 
-    @cached_property
-    def needs_history(self) -> bool:
-        return bool(self._solution[1].until.min() < FOREVER)
+    @property
+    def answers_actions(self) -> bool:
+        return False
 
     @cached_property
     def _solution(self) -> tuple[float, Plan]:

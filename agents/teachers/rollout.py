@@ -20,7 +20,7 @@ from coplay.envs.settings import Settings
 from coplay.envs.teaching import Teaching
 from coplay.envs.teaching.rules import STEPS, STUDENT, Lesson, World
 
-EVIDENCE = 3.0
+EVIDENCE = 2.0
 """The standard errors by which a script must beat the base."""
 
 FIRST_LOOK = 4
@@ -31,7 +31,7 @@ _PILOT_STREAMS = 2
 
 class RolloutSettings(Settings):
     period: PositiveInt = Field(50, description="The steps for which a chosen script is followed.")
-    depth: PositiveInt = Field(400, description="The steps of one rollout.")
+    depth: PositiveInt = Field(400, description="The steps of the rollouts that find a challenger.")
     rollouts: int = Field(16, ge=2, le=100_000, description="The most rollouts of one script.")
 
 
@@ -46,11 +46,18 @@ class Planner(NamedTuple):
     seeds: Array
     """[rollout]: every script meets the same luck, which makes differences far less noisy."""
     baseline: Array
-    """[rollout]: the base script's returns."""
+    """[rollout]: the base script's returns, or NaN until they are needed."""
     world: World
     rng: Array
     actions: Array
     rewards: Array
+
+
+class Moment(NamedTuple):
+    lesson: Lesson
+    world: World
+    before: int
+    """The student's last action but one."""
 
 
 @inline
@@ -72,56 +79,64 @@ def copy_world(target: World, source: World) -> None:
 
 
 @jitable
-def rollout(
-    planner: Planner, lesson: Lesson, start: World, before: int, index: int, seed: Any, step: Any
-) -> float:
-    """The return of script `index` for one period and of the base after that."""
-    world, script, total = planner.world, script_at(planner, index), 0.0
-    copy_world(world, start)
+def rollout(planner: Planner, now: Moment, index: int, depth: int, seed: Any, step: Any) -> float:
+    """The return over `depth` steps of script `index` for one period, and of the base after it."""
+    world, script, before, total = planner.world, script_at(planner, index), now.before, 0.0
+    copy_world(world, now.world)
     planner.rng[0] = seed
-    left = planner.episode_steps - start.status[STEPS]
-    for ahead in range(min(planner.depth, left) if left > 0 else planner.depth):
+    for ahead in range(depth):
         if ahead == planner.period:
             script = script_at(planner, 0)
         planner.actions[0] = recite(script, world, before)
         before = world.status[STUDENT]
-        step(lesson, world, planner.rng, planner.actions, planner.rewards)
+        step(now.lesson, world, planner.rng, planner.actions, planner.rewards)
         total += planner.rewards[0]
     return total
 
 
 @jitable
-def best_script(
-    planner: Planner, lesson: Lesson, world: World, before: int, rng: Array, step: Any
-) -> int:
-    count = len(planner.seeds)
+def redraw(planner: Planner, rng: Array) -> None:
+    for trial in range(len(planner.seeds)):
+        planner.seeds[trial], planner.baseline[trial] = bits(rng), np.nan
+
+
+@jitable
+def clear_lead(planner: Planner, now: Moment, index: int, depth: int, step: Any) -> float:
+    """The mean lead of a script over the base, or 0 if that may be luck."""
+    count, total, squares = len(planner.seeds), 0.0, 0.0
     for trial in range(count):
-        planner.seeds[trial] = bits(rng)
-    best, best_lead, known = 0, 0.0, 0
+        seed = planner.seeds[trial]
+        if math.isnan(planner.baseline[trial]):
+            planner.baseline[trial] = rollout(planner, now, 0, depth, seed, step)
+        gain = rollout(planner, now, index, depth, seed, step) - planner.baseline[trial]
+        total, squares = total + gain, squares + gain * gain
+        if trial + 1 >= FIRST_LOOK and total <= 0:
+            return 0.0
+    lead = total / count
+    error = math.sqrt(max(squares / count - lead * lead, 0.0) / (count - 1))
+    return lead if lead > EVIDENCE * error else 0.0
+
+
+@jitable
+def best_script(planner: Planner, now: Moment, rng: Array, step: Any) -> int:
+    """Short rollouts find a challenger. They favour quick gains that cost more later, so it must
+    win again with fresh luck over all the rest of the episode."""
+    left = planner.episode_steps - now.world.status[STEPS] % planner.episode_steps
+    best, best_lead = 0, 0.0
+    redraw(planner, rng)
     for index in range(1, len(planner.scripts)):
-        total = squares = 0.0
-        for trial in range(count):
-            seed = planner.seeds[trial]
-            if trial == known:
-                planner.baseline[trial] = rollout(planner, lesson, world, before, 0, seed, step)
-                known += 1
-            gain = rollout(planner, lesson, world, before, index, seed, step)
-            gain -= planner.baseline[trial]
-            total, squares = total + gain, squares + gain * gain
-            if trial + 1 >= FIRST_LOOK and total <= 0:
-                break
-        lead = total / count
-        error = math.sqrt(max(squares / count - lead * lead, 0.0) / (count - 1))
-        if lead > max(best_lead, EVIDENCE * error):
+        lead = clear_lead(planner, now, index, min(planner.depth, left), step)
+        if lead > best_lead:
             best, best_lead = index, lead
-    return best
+    redraw(planner, rng)
+    return best if best and clear_lead(planner, now, best, left, step) > 0 else 0
 
 
 @inline
 def plan_by_rollouts(planner: Planner, lesson: Lesson, world: World, rng: Array, step: Any) -> int:
     before = remember(planner.memory, world)
     if world.status[STEPS] % planner.period == 0:
-        planner.chosen[0] = best_script(planner, lesson, world, before, rng, step)
+        planner.chosen[0] = best_script(planner, Moment(lesson, world, before), rng, step)
     return recite(script_at(planner, planner.chosen[0]), world, before)
 
 

@@ -92,8 +92,8 @@ class ScriptedTeacher(Teacher[ScriptedSettings]):
         return script, np.full(1, -1)
 
     @property
-    def needs_history(self) -> bool:
-        return self.settings.script not in ("constant", "anticipate")
+    def answers_actions(self) -> bool:
+        return self.settings.script not in ("constant", "switch", "anticipate")
 
     def _attach(self, env: Any) -> dict[str, Any]:
         sizes = super()._attach(env)

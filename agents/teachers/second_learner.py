@@ -9,13 +9,13 @@ from coplay.envs.compiling import Array, inline
 from coplay.envs.randomness import choose
 from coplay.envs.settings import Settings
 from coplay.envs.teaching import Teaching, rules
-from coplay.envs.teaching.rules import STEPS, STUDENT, TEACHER, Lesson, World
+from coplay.envs.teaching.rules import STUDENT, TEACHER, Lesson, World
 
 
 @inline
 def learn_alongside(mind: Any, lesson: Lesson, world: World, rng: Array, step: Any) -> int:
     own_lesson, own_world = mind
-    if world.status[STUDENT] < 0 or world.status[TEACHER] < 0 or world.status[STEPS] == 0:
+    if min(world.status[STUDENT], world.status[TEACHER]) < 0:
         rules.reset(own_lesson, own_world, rng)
     else:
         rules.advance(own_lesson, own_world, world.status[TEACHER], world.status[STUDENT])

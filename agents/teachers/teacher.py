@@ -17,7 +17,7 @@ from coplay.envs.faces.native import native_task
 from coplay.envs.randomness import streams
 from coplay.envs.settings import whole_number
 from coplay.envs.teaching import Teaching, Tracker
-from coplay.envs.teaching.rules import Lesson, World
+from coplay.envs.teaching.rules import SEES_INDEX, Lesson, World, record
 
 DEFAULT_STEPS = 10_000
 """The length of an episode where the environment sets no limit."""
@@ -41,7 +41,7 @@ def _loops(act: Any, step: Any, compiled: bool) -> tuple[Callable[..., int], Cal
         lengths: Array,
         totals: Array,
     ) -> None:
-        """Play each world for stretches of `lengths` steps, and add up `totals` [world, stretch]."""
+        """Play each world for stretches of `lengths` steps, adding to `totals` [world, stretch]."""
         for index in range(len(totals)):
             world = World(*rows(worlds, index))
             for stretch in range(len(lengths)):
@@ -67,8 +67,8 @@ class Teacher(Learner[SettingsT]):
         """A named tuple of the constants and the memory of `act`."""
 
     @property
-    def needs_history(self) -> bool:
-        """Whether `act` reads more than the student's present state."""
+    def answers_actions(self) -> bool:
+        """Whether `act` reads the last actions, and not only the student's state and the time."""
         return True
 
     def curve(self, episodes: int = 100, seed: int = 0, points: int = 100) -> tuple[Array, Array]:
@@ -92,19 +92,35 @@ class Teacher(Learner[SettingsT]):
         """The pictures of `trajectory`."""
         return [self.task.draw(world) for world in self.trajectory(steps, seed)]
 
+    def start_episode(self) -> None:
+        self._played, self._last_action = 0, -1
+
     def predict(self, observation: Any, info: dict[str, Any] | None = None) -> int:
         """The action. Give every observation of an episode once, in order.
 
-        A numbered state shows neither the time nor the last actions, so a teacher that needs them
-        also needs the `info` that came with it.
+        A numbered state shows neither the time nor the last actions. The teacher then counts the
+        steps since `start_episode`, and reads the student's action, if it needs it, from `info`.
         """
         tracker, mind, rng = self._live
-        played = None
-        if info is not None and "student_action" in info:
-            played = info["student_action"], self._last_action
-        tracker.follow(observation, played, self.needs_history)
-        self._last_action: int = self._kernels[0](mind, self.task.lesson, tracker.world, rng)
+        tracker.follow(observation)
+        if self.task.lesson.sees == SEES_INDEX:
+            action = self._student_action(info)
+            if self._played == self.episode_steps or (info and action < 0):
+                self.start_episode()
+            record(tracker.world, self._played, action, self._last_action)
+        self._played += 1
+        self._last_action = self._kernels[0](mind, self.task.lesson, tracker.world, rng)
         return self._last_action
+
+    def _student_action(self, info: dict[str, Any] | None) -> int:
+        if not info and self.answers_actions:
+            raise InputError(
+                f"{self.name} answers the student's actions, which a numbered state does not "
+                'show: pass the info to predict, or use observe="actions"'
+            )
+        given = (info or {}).get("student_action", -1)
+        count = len(self.task.lesson.payoffs)
+        return -1 if given == -1 else arguments.action(given, count, "the student")
 
     @cached_property
     def task(self) -> Teaching:
@@ -153,7 +169,7 @@ class Teacher(Learner[SettingsT]):
         return {"task": task.as_json(), "episode_steps": limit or DEFAULT_STEPS}
 
     def _build(self) -> None:
-        self._last_action = 0
+        self.start_episode()
 
     def _learn(self, steps: int) -> None:
         self.steps += steps

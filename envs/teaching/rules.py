@@ -16,6 +16,9 @@ SEES_VECTOR, SEES_INDEX, SEES_ACTIONS = range(3)
 CLOCK = 100.0
 """An observation ends with CLOCK / (CLOCK + steps), which stays within (0, 1]."""
 
+UNSETTLED = 4.0
+"""On a grid the teacher also sees whether T is more than this factor away from its limit."""
+
 
 class Lesson(NamedTuple):
     payoffs: Array
@@ -139,6 +142,22 @@ def model_state(lesson: Lesson, world: World) -> int:
 
 
 @inline
+def unsettled(lesson: Lesson, temperature: float) -> bool:
+    ratio = temperature / lesson.final_temperature
+    return len(lesson.start_q) > 0 and not 1 / UNSETTLED <= ratio <= UNSETTLED
+
+
+@inline
+def numbered_state(lesson: Lesson, world: World) -> int:
+    """`model_state`, in a second copy of the grid while T is unsettled. Without that, a learner
+    would take a hot student for a cold one with the same q values."""
+    state = model_state(lesson, world)
+    if unsettled(lesson, world.temperature[0]):
+        state += len(world.q) * lesson.points**world.q.size
+    return state
+
+
+@inline
 def last_joint(lesson: Lesson, world: World) -> int:
     """The last joint action's number, or before the first step the count of joint actions."""
     if world.status[STUDENT] < 0:
@@ -164,7 +183,7 @@ def observe(lesson: Lesson, world: World, observations: Array) -> None:
     if lesson.sees == SEES_ACTIONS:
         seen[0] = last_joint(lesson, world)
     elif lesson.sees == SEES_INDEX:
-        seen[0] = model_state(lesson, world)
+        seen[0] = numbered_state(lesson, world)
     else:
         contexts, actions = world.q.shape
         for context in range(contexts):

@@ -15,9 +15,9 @@ from coplay.envs.teaching.games import GAMES
 from coplay.envs.teaching.rules import SEES_ACTIONS, SEES_INDEX, SEES_VECTOR, STUDENT, Lesson, World
 from coplay.envs.teaching.settings import TeachingSettings, points_for
 from coplay.envs.teaching.students import features
-from coplay.envs.teaching.tracker import read_observation
+from coplay.envs.teaching.tracker import read_number, read_observation
 
-LEARNER_STATES = 600
+LEARNER_STATES = 256
 """About how many grid points a tabular learner gets, unless `grid` says otherwise."""
 
 _LARGEST = float(np.finfo(np.float32).max)
@@ -27,6 +27,8 @@ class Teaching(TeachingSettings):
     """A teacher repeats a game with a student who learns, and is paid for what the student does."""
 
     agent_prefix: ClassVar[str] = "teacher"
+    tabular_steps: ClassVar[int] = 20_000_000
+    """What a tabular learner needs: an episode is long, and only its start shapes the student."""
 
     @model_validator(mode="after")
     def _check_observations(self) -> Self:
@@ -73,7 +75,8 @@ class Teaching(TeachingSettings):
         if lesson.sees == SEES_ACTIONS:
             return spaces.Discrete(lesson.payoffs.size + 1)
         if lesson.sees == SEES_INDEX:
-            return spaces.Discrete(reduction.count_states(lesson))
+            copies = 1 + rules.unsettled(lesson, lesson.start_temperature)
+            return spaces.Discrete(copies * reduction.count_states(lesson))
         contexts, actions = lesson.start_q.shape
         play = 2 * actions + self.action_counts[0] + 1
         if self.compiled:
@@ -132,9 +135,11 @@ class Teaching(TeachingSettings):
 
     def discretise(self, observation: Any) -> int:
         """What `discretised()` observes when this task observes `observation`."""
+        if self.lesson.sees != SEES_VECTOR:
+            return read_number(self, observation)
         world, coarse = self.new_world(), self.discretised().lesson
         read_observation(self, observation, world)
-        see = rules.model_state if coarse.sees == SEES_INDEX else rules.last_joint
+        see = rules.numbered_state if coarse.sees == SEES_INDEX else rules.last_joint
         return int(see(coarse, world))
 
     def describe(self, world: World) -> str:

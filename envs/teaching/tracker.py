@@ -13,8 +13,6 @@ from coplay.envs.teaching.rules import (
     CLOCK,
     SEES_ACTIONS,
     SEES_INDEX,
-    SEES_VECTOR,
-    STEPS,
     STUDENT,
     TEACHER,
     World,
@@ -51,36 +49,19 @@ class Tracker:
             arguments.action(teacher_action, lesson.payoffs.shape[1], "the teacher"),
         )
 
-    def follow(
-        self, observation: Any, played: tuple[int, int] | None = None, history: bool = False
-    ) -> Array:
-        """Take each observation of an episode in turn, whatever `observe` is, and return `state`.
-
-        A numbered state does not show the last joint action, so `played` gives it, with the
-        student's action −1 at the start. Without it, only the numbered state is known, which is
-        an error if the `history` is wanted.
-        """
-        lesson, world = self.task.lesson, self.world
-        if lesson.sees == SEES_ACTIONS or not self.task.compiled:
-            shown = self.task.new_world()
-            read_observation(self.task, observation, shown)
-            played = shown.status[STUDENT], shown.status[TEACHER]
-        elif lesson.sees == SEES_VECTOR or played is None:
-            if history and lesson.sees == SEES_INDEX:
-                raise InputError(
-                    "this teacher needs the actions played, which a numbered state does not "
-                    'show: pass the info too, or make the environment with observe="actions"'
-                )
-            read_observation(self.task, observation, world)
-            settled = lesson.sees == SEES_INDEX
-            now = self.task.temperature_at(world.status[STEPS])
-            world.temperature[0] = lesson.final_temperature if settled else now
-            rules.rho(lesson, world)
+    def follow(self, observation: Any) -> Array:
+        """Take each observation of an episode in turn, whatever `observe` is; return `state`."""
+        lesson = self.task.lesson
+        if lesson.sees != SEES_ACTIONS and self.task.compiled:
+            read_observation(self.task, observation, self.world)
+            rules.rho(lesson, self.world)
             return self.state
-        if played[0] < 0:
+        shown = self.task.new_world()
+        read_observation(self.task, observation, shown)
+        if shown.status[STUDENT] < 0:
             self.reset()
         else:
-            self.update(*played)
+            self.update(shown.status[STUDENT], shown.status[TEACHER])
         return self.state
 
     @property
@@ -95,10 +76,12 @@ def read_observation(task: "Teaching", observation: Any, world: World) -> None:
     lesson = task.lesson
     actions, teacher_actions = lesson.payoffs.shape
     if lesson.sees == SEES_INDEX:
-        reduction.enter(lesson, world, _index(observation, reduction.count_states(lesson)))
+        early, state = divmod(read_number(task, observation), reduction.count_states(lesson))
+        reduction.enter(lesson, world, state)
+        world.temperature[0] = lesson.start_temperature if early else lesson.final_temperature
         return
     if lesson.sees == SEES_ACTIONS:
-        joint = _index(observation, lesson.payoffs.size + 1)
+        joint = read_number(task, observation)
         played = divmod(joint, teacher_actions) if joint < lesson.payoffs.size else (-1, -1)
         rules.record(world, 0, *played)
         return
@@ -109,6 +92,7 @@ def read_observation(task: "Teaching", observation: Any, world: World) -> None:
     last = np.split(seen[-1 - actions - teacher_actions : -1], [actions])
     steps = round(CLOCK / seen[-1] - CLOCK)
     rules.record(world, steps, *(int(flags.argmax()) if flags.any() else -1 for flags in last))
+    world.temperature[0] = task.temperature_at(steps)
     if task.compiled:
         contexts, size = len(world.q), world.q.size
         world.q.flat = seen[:size] * lesson.scale
@@ -119,5 +103,6 @@ def _plain(observation: Any) -> Any:
     return observation["observation"] if isinstance(observation, dict) else observation
 
 
-def _index(observation: Any, count: int) -> int:
-    return int(numbers("the observation", _plain(observation), (), np.int64, count))
+def read_number(task: "Teaching", observation: Any) -> int:
+    space: Any = task.observation_space(0)
+    return int(numbers("the observation", _plain(observation), (), np.int64, space.n))
