@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 from coplay.baselines.results import Results
 from coplay.baselines.runs.environments import short_name
-from coplay.baselines.runs.folder import Record, RunFolder, read_versioned
+from coplay.baselines.runs.folder import RunFolder
 from coplay.baselines.runs.labels import default_labels
 from coplay.baselines.runs.plan import Plan, Training, spell
+from coplay.baselines.runs.records import Record, read_versioned
 from coplay.baselines.sweeps.tables import Literature
 from coplay.envs.errors import InputError, unknown
 

@@ -1,32 +1,20 @@
 """A run's folder. Every file in it is JSON or safetensors, and is replaced atomically."""
 
-import errno
 import json
-import platform
-import shutil
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from functools import cache
-from importlib.metadata import distributions
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from filelock import FileLock, Timeout
-
 from coplay.agents import learner_type
-from coplay.baselines.runs.environments import file_hash, named_files, stored_settings
-from coplay.baselines.runs.imports import imported_files
+from coplay.baselines.runs.environments import named_files, stored_settings
 from coplay.baselines.runs.plan import Plan, Training, parse_plan
+from coplay.baselines.runs.records import Record, parse_json, read_versioned, write_versioned
+from coplay.baselines.runs.versions import versions
 from coplay.envs.errors import InputError
 from coplay.envs.formats.files import write_atomically
 
 if TYPE_CHECKING:
     from coplay.agents.learner import Learner
-
-FORMAT = 1
-PACKAGES = "coplay gymnasium numba numpy pettingzoo scipy stable_baselines3 torch"
-
-Record = dict[str, Any]
 
 
 class RunFolder:
@@ -151,70 +139,6 @@ class RunFolder:
             spare = latest == self.checkpoint and self.previous_checkpoint.exists()
             start = self.previous_checkpoint.name if spare else "the start"
             raise InputError(f"{error}; delete it to go on from {start}") from None
-
-
-@contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """Be the folder's only writer. The system frees the lock if the process dies."""
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        held = FileLock(folder / ".lock").acquire(blocking=False)
-    except Timeout:
-        raise InputError(f"{folder} is in use by another process") from None
-    with held:
-        for leftover in folder.glob(".partial-*"):
-            shutil.rmtree(leftover)
-        try:
-            yield
-        except OSError as error:
-            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-                raise
-            raise InputError(
-                f"cannot write to {folder}: {error.strerror}; what was saved before is intact"
-            ) from None
-
-
-def versions() -> dict[str, str]:
-    """The versions of the packages that a result depends on, and hashes of imported files."""
-    return _package_versions() | {file.name: _hash_once(file) for file in sorted(imported_files)}
-
-
-_hash_once = cache(file_hash)  # a file edited later is not the one that was imported
-
-
-@cache
-def _package_versions() -> dict[str, str]:
-    found = {name: one.version for name in PACKAGES.split() for one in distributions(name=name)}
-    return {"python": platform.python_version(), **found}
-
-
-def write_versioned(path: Path, record: Record) -> None:
-    text = json.dumps({"format": FORMAT, **record}, indent=2, allow_nan=False)
-    write_atomically(path, f"{text}\n".encode())
-
-
-def read_versioned(path: Path, required: Mapping[str, Any]) -> Record:
-    record = parse_json(path, path.read_bytes(), {"format": int})
-    if record["format"] != FORMAT:
-        raise InputError(
-            f"{path} has format {record['format']}, and this coplay reads format {FORMAT}: "
-            "upgrade coplay"
-        )
-    return _require(path, record, required)
-
-
-def parse_json(path: Path, data: bytes, required: Mapping[str, Any]) -> Record:
-    try:
-        return _require(path, json.loads(data), required)
-    except (json.JSONDecodeError, UnicodeDecodeError) as error:
-        raise InputError(f"{path} is damaged: {error}") from None
-
-
-def _require(path: Path, record: Any, required: Mapping[str, Any]) -> Record:
-    for name, kind in required.items():
-        if not isinstance(record, dict) or not isinstance(record.get(name), kind):
-            raise InputError(f"{path} is damaged, or is not coplay's: it has no valid {name!r}")
-    return dict(record)
 
 
 def _difference(old: Record, plan: Plan) -> str | None:

@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from coplay.baselines.runs.folder import Record, RunFolder, locked, write_versioned
+from coplay.baselines.runs.folder import RunFolder
 from coplay.baselines.runs.imports import find_function
 from coplay.baselines.runs.plan import Measurement
+from coplay.baselines.runs.records import Record, locked, write_versioned
 from coplay.envs.errors import InputError
 
 

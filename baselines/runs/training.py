@@ -6,19 +6,20 @@ decide where chunks end and checkpoints fall, and the result is still the same.
 
 import logging
 import math
-import signal
-import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from coplay.baselines.runs.folder import Record, RunFolder, locked, write_versioned
+from coplay.baselines.runs.folder import RunFolder
 from coplay.baselines.runs.plan import Training
+from coplay.baselines.runs.records import Record, locked, write_versioned
+from coplay.baselines.runs.signals import deferred_signals
+from coplay.baselines.runs.tensorboard import tensorboard_log
 from coplay.envs.errors import InputError
 from coplay.envs.faces.native import native_task
 
@@ -66,22 +67,24 @@ class Trainer:
         self.target: int = (
             plan.steps or folder.target() or getattr(learner, "default_steps", DEFAULT_STEPS)
         )
-        if learner.steps > self.target != folder.target():
+        # A learner that goes in whole rollouts may have passed its own target.
+        if learner.steps > self.target and self.target != folder.target():
             raise folder.too_far(learner.steps, self.target)
-        self.every = plan.evaluate_every or -(-self.target // CURVE_POINTS)
+        self.every = plan.evaluate_every or math.ceil(self.target / CURVE_POINTS)
         self.metrics: list[Record] = []
         self.seconds = {0: 0.0}
         self._saved_steps = learner.steps if resumed else None
         if resumed:
             self._resume_log()
         self.spent = self.seconds[max(self.seconds)]
-        self._board: Any = None
+        self._show: Callable[[Record], None] = lambda line: None
         folder.begin(plan.model_copy(update={"steps": self.target}))
 
     def _resume_log(self) -> None:
         """The log is written before the checkpoint, so it may have run ahead of it."""
         folder, steps = self.folder, self.learner.steps
-        self.metrics = [x for x in folder.metrics() if x["steps"] <= steps and "final" not in x]
+        last = min(steps, self.target - 1)
+        self.metrics = [x for x in folder.metrics() if x["steps"] <= last and "final" not in x]
         self.seconds |= {at: spent for at, spent in folder.seconds().items() if at <= steps}
         _log.info("Resuming from step %s.", f"{steps:,}")
         if not self.exact:
@@ -100,11 +103,11 @@ class Trainer:
         save_at = started + checkpoint_interval(self.spent, 0)
         with ExitStack() as stack:
             if self.plan.tensorboard:
-                self._open_tensorboard(stack)
+                self._show = stack.enter_context(tensorboard_log(self.folder.path, self.metrics))
             interrupted = None
             for _ in self._advance():
                 # Only after the first chunk, which may compile for long and has nothing to lose.
-                interrupted = interrupted or stack.enter_context(_deferred_signals())
+                interrupted = interrupted or stack.enter_context(deferred_signals())
                 progress(self)
                 now = time.monotonic()
                 pausing = now > started + pause_after and self.exact
@@ -153,8 +156,7 @@ class Trainer:
         numbers = {name: float(value) for name, value in numbers.items() if math.isfinite(value)}
         self.metrics.append(numbers | {"steps": steps})
         self.seconds[steps] = round(self.spent, 4)
-        if self._board is not None:
-            self._show(self.metrics[-1])
+        self._show(self.metrics[-1])
         return returns
 
     def _save(self) -> None:
@@ -175,40 +177,3 @@ class Trainer:
         self._save()
         write_versioned(self.folder.result_file, result)
         return result
-
-    def _open_tensorboard(self, stack: ExitStack) -> None:
-        """The events are written afresh from the log, so a resumed run shows one line."""
-        from tensorboardX import SummaryWriter  # type: ignore[import-untyped]
-
-        place = self.folder.path / "tensorboard"
-        for old in place.glob("events.out.tfevents.*"):
-            old.unlink()
-        self._board = stack.enter_context(SummaryWriter(str(place.absolute()), flush_secs=10))
-        for line in self.metrics:
-            self._show(line)
-
-    def _show(self, line: Record) -> None:
-        for name in line.keys() - {"steps"}:
-            self._board.add_scalar(name, line[name], line["steps"])
-
-
-@contextmanager
-def _deferred_signals() -> Iterator[threading.Event]:
-    """Turn the first SIGINT or SIGTERM into an event. A second SIGINT acts as usual."""
-    arrived = threading.Event()
-    on_main_thread = threading.current_thread() is threading.main_thread()
-    numbers = (signal.SIGINT, signal.SIGTERM) if on_main_thread else ()
-    before = {number: signal.getsignal(number) for number in numbers}
-
-    def note(number: int, frame: object) -> None:
-        arrived.set()
-        if number == signal.SIGINT:
-            signal.signal(signal.SIGINT, before[signal.SIGINT])
-
-    for number in numbers:
-        signal.signal(number, note)
-    try:
-        yield arrived
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)

@@ -17,11 +17,12 @@ from pathlib import Path
 from typing import Any
 
 import distributed
-from distributed.comm import CommClosedError
+from distributed.comm.core import CommClosedError
 
 from coplay.baselines.runs.environments import named_files, stored_settings
-from coplay.baselines.runs.folder import RunFolder, locked
+from coplay.baselines.runs.folder import RunFolder
 from coplay.baselines.runs.plan import Plan
+from coplay.baselines.runs.records import locked
 from coplay.baselines.sweeps.file import Run
 from coplay.baselines.sweeps.pool import Outcomes, Pool
 from coplay.envs.errors import InputError

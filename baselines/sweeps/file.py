@@ -1,10 +1,7 @@
-"""Reads a sweep file, and crosses its tables into runs. Every error names its place."""
+"""Crosses a sweep file's tables into runs."""
 
 import math
-import re
-import tomllib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -14,17 +11,11 @@ from coplay.baselines.runs.imports import find_function, import_all
 from coplay.baselines.runs.labels import default_labels, fill_label
 from coplay.baselines.runs.plan import Evaluation, Measurement, Plan, Training, Values
 from coplay.baselines.sweeps import tables
+from coplay.baselines.sweeps.source import Place, Source
 from coplay.envs.errors import InputError, unknown
 from coplay.envs.settings import Settings
 
 TableT = TypeVar("TableT", bound=Settings)
-
-
-class Place(NamedTuple):
-    """The `number`th [[table]] of the file, counted from 1."""
-
-    table: str
-    number: int
 
 
 class Variant(NamedTuple):
@@ -60,17 +51,11 @@ class Sweep:
 
     def __init__(self, path: Path, imports: Sequence[str] = ()) -> None:
         self.path, self.base = path, path.absolute().parent
-        try:
-            self._text = path.read_text(encoding="utf-8-sig")
-            fields = tomllib.loads(self._text)
-        except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-            raise InputError(f"{path} is not TOML in UTF-8: {error}") from None
+        source = Source(path)
+        self._at = source.at
         with self._at(None):
-            self.top = top = tables.Top(**fields)
-            own = [str(self.base / name) if name.endswith(".py") else name for name in top.imports]
-            self.imports = [
-                str(Path(x).absolute()) if x.endswith(".py") else x for x in imports
-            ] + own
+            self.top = top = tables.Top(**source.fields)
+            self.imports = _located(imports, Path.cwd()) + _located(top.imports, self.base)
             import_all(self.imports)
         self.title = top.title or path.stem
         self._environments = self._variants("environments", tables.EnvironmentTable)
@@ -187,15 +172,9 @@ class Sweep:
                 raise unknown("metric", cited.metric, self.top.metrics)
         return cited
 
-    @contextmanager
-    def _at(self, place: Place | None, subject: str = "") -> Iterator[None]:
-        try:
-            yield
-        except InputError as error:
-            line = _find_line(self._text, place, str(error))
-            where = f", line {line}" if line else ""
-            where += f", [[{place.table}]] {place.number}" if place else ""
-            raise InputError(f"{self.path}{where}: {subject}{error}") from None
+
+def _located(imports: Sequence[str], base: Path) -> list[str]:
+    return [str(base / name) if name.endswith(".py") else name for name in imports]
 
 
 def _listed(seeds: int | list[int]) -> Sequence[int]:
@@ -204,24 +183,3 @@ def _listed(seeds: int | list[int]) -> Sequence[int]:
 
 def _too_many() -> InputError:
     return InputError(f"a sweep may have {tables.MAX_RUNS:,} runs at most")
-
-
-def _find_line(text: str, place: Place | None, message: str) -> int | None:
-    """The line with the key or name that `message` is about, since tomllib keeps no positions."""
-    lines = [line.partition("#")[0] for line in text.split("\n")]
-    start = 0
-    if place:
-        headers = [
-            n for n, line in enumerate(lines) if "".join(line.split()) == f"[[{place.table}]]"
-        ]
-        if len(headers) < place.number:
-            return None
-        start = headers[place.number - 1]
-    if subject := re.match(r"(\w+)=|unknown [^']*'([^']*)'", message):
-        word = re.compile(rf"(?<![\w-]){re.escape(subject[1] or subject[2])}(?![\w-])")
-        for number in range(start, len(lines)):
-            if place and number > start and lines[number].lstrip().startswith("[["):
-                break
-            if word.search(lines[number]):
-                return number + 1
-    return start + 1 if place else None

@@ -6,7 +6,8 @@ from contextlib import closing
 from pathlib import Path
 
 from coplay.baselines.progress import progress_bar
-from coplay.baselines.runs.folder import RunFolder, locked, write_versioned
+from coplay.baselines.runs.folder import RunFolder
+from coplay.baselines.runs.records import locked, write_versioned
 from coplay.baselines.sweeps.file import Run, Sweep
 from coplay.baselines.sweeps.pool import Outcomes, cores, run_locally
 from coplay.envs.errors import require_extra

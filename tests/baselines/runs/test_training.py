@@ -12,7 +12,7 @@ from PIL import Image
 
 from coplay.agents import QLearning
 from coplay.agents.learner import Learner
-from coplay.baselines.runs.folder import locked
+from coplay.baselines.runs.records import locked
 from coplay.baselines.runs.training import evaluation_seed
 
 SOCCER = "train soccer q-learning --evaluate-every 1000"

@@ -1,0 +1,68 @@
+"""JSON files that carry a format version, and the lock on a folder of them."""
+
+import errno
+import json
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from coplay.envs.errors import InputError
+from coplay.envs.formats.files import write_atomically
+
+FORMAT = 1
+
+Record = dict[str, Any]
+
+
+def write_versioned(path: Path, record: Record) -> None:
+    text = json.dumps({"format": FORMAT, **record}, indent=2, allow_nan=False)
+    write_atomically(path, f"{text}\n".encode())
+
+
+def read_versioned(path: Path, required: Mapping[str, Any]) -> Record:
+    record = parse_json(path, path.read_bytes(), {"format": int})
+    if record["format"] != FORMAT:
+        raise InputError(
+            f"{path} has format {record['format']}, and this coplay reads format {FORMAT}: "
+            "upgrade coplay"
+        )
+    return _require(path, record, required)
+
+
+def parse_json(path: Path, data: bytes, required: Mapping[str, Any]) -> Record:
+    try:
+        return _require(path, json.loads(data), required)
+    except (json.JSONDecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"{path} is damaged: {error}") from None
+
+
+def _require(path: Path, record: Any, required: Mapping[str, Any]) -> Record:
+    for name, kind in required.items():
+        if not isinstance(record, dict) or not isinstance(record.get(name), kind):
+            raise InputError(f"{path} is damaged, or is not coplay's: it has no valid {name!r}")
+    return dict(record)
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Be the folder's only writer. The system frees the lock if the process dies."""
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        held = FileLock(folder / ".lock").acquire(blocking=False)
+    except Timeout:
+        raise InputError(f"{folder} is in use by another process") from None
+    with held:
+        for leftover in folder.glob(".partial-*"):
+            shutil.rmtree(leftover)
+        try:
+            yield
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                raise
+            raise InputError(
+                f"cannot write to {folder}: {error.strerror}; earlier checkpoints are intact"
+            ) from None
