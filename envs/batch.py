@@ -15,6 +15,7 @@ from coplay.envs.loops import OUT_OF_RANGE, WAITING, loops
 from coplay.envs.randomness import streams
 from coplay.envs.settings import whole_number
 from coplay.envs.task import Task
+from coplay.envs.threads import spread, worthwhile
 
 MAX_BYTES = 8 << 30
 """The most memory that a batch's worlds and observations may take."""
@@ -43,7 +44,8 @@ class Batch:
     """`num_envs` independent worlds, stepped together in compiled code.
 
     By default a world that ends is reset in the same step, and `final` holds its last
-    observation and state. Gymnasium's other two auto-reset modes work too.
+    observation and state. Gymnasium's other two auto-reset modes work too. A large batch
+    steps on several threads, unless `threads` says how many.
     """
 
     def __init__(
@@ -53,6 +55,7 @@ class Batch:
         *,
         max_episode_steps: int | None = None,
         autoreset_mode: AutoresetMode | str = AutoresetMode.SAME_STEP,
+        threads: int | None = None,
     ) -> None:
         self.task = task
         self.num_envs = whole_number("num_envs", num_envs, 1)
@@ -69,6 +72,10 @@ class Batch:
         self._dtype = np.dtype(space.dtype)
         self._mask_width = max(task.action_counts)
         self._ragged = min(task.action_counts) < self._mask_width
+        if threads is None:
+            view = self._flat_shape[-1] * self._dtype.itemsize
+            threads = worthwhile(self.num_envs * self.n_agents, view) if task.compiled else 1
+        self.threads = min(whole_number("threads", threads, 1), self.num_envs)
 
         world = task.new_world()
         size = self.num_envs * sum(array.nbytes for array in world)
@@ -136,7 +143,7 @@ class Batch:
             terminated, truncated = np.empty(self.num_envs, bool), np.empty(self.num_envs, bool)
         else:
             observations, masks, rewards, terminated, truncated = self._own(out)
-        ended = self._loops.step(
+        given = (
             *self._memory,
             self.limit,
             self.action_counts,
@@ -146,7 +153,11 @@ class Batch:
             terminated,
             truncated,
         )
-        if ended == OUT_OF_RANGE:
+        if self.threads == 1:
+            ended = self._loops.step(0, self.num_envs, *given)
+        else:
+            ended = spread(self._loops.step, self.num_envs, self.threads, *given)
+        if ended <= OUT_OF_RANGE:
             raise arguments.range_error(actions, self.action_counts, self.task.agent_prefix)
         self.final, self._waiting = None, ended > 0
         if waiting is not None:

@@ -56,6 +56,8 @@ def loops(rules: Rules, params_type: Any, world_type: Any, compiled: bool) -> Lo
                 observe(params, world, observations[index])
 
     def step_worlds(
+        first: int,
+        end: int,
         constants: Any,
         worlds: Any,
         rngs: Array,
@@ -68,12 +70,12 @@ def loops(rules: Rules, params_type: Any, world_type: Any, compiled: bool) -> Lo
         terminated: Array,
         truncated: Array,
     ) -> int:
-        """Step the worlds that are not waiting, observe them, and count those that end."""
+        """Step and observe those of these worlds that are not waiting; count those that end."""
         if not _in_range(actions, action_counts):
             return OUT_OF_RANGE
         params = params_type(*constants)
         ended = 0
-        for index in range(len(elapsed)):
+        for index in range(first, end):
             terminated[index] = truncated[index] = False
             if elapsed[index] == WAITING:
                 continue

@@ -74,12 +74,12 @@ def make_task(env_id: str, **settings: Any) -> "Task":
 
 def make_batch(env_id: str, num_envs: int = 1, **settings: Any) -> "Batch":
     """A `Batch` of the id. Beside the task's settings it takes `max_episode_steps` (None for no
-    limit) and `autoreset_mode`."""
+    limit), `autoreset_mode` and `threads`."""
     from coplay.envs.batch import Batch
 
     kind = task_type(env_id)
     options = {"max_episode_steps": gymnasium.registry[env_id].max_episode_steps}
-    for name in "max_episode_steps", "autoreset_mode":
+    for name in "max_episode_steps", "autoreset_mode", "threads":
         if name in settings:
             options[name] = settings.pop(name)
     return Batch(kind(**settings), num_envs, **options)  # type: ignore[arg-type]

@@ -25,12 +25,17 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         max_episode_steps: int | None = None,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         render_mode: str | None = None,
+        threads: int | None = None,
         **settings: Any,
     ) -> None:
         self.task = build_task(task, settings).for_one_controller()
         limit = None if max_episode_steps == -1 else max_episode_steps  # as in `gymnasium.make`
         self.batch = Batch(
-            self.task, num_envs, max_episode_steps=limit, autoreset_mode=autoreset_mode
+            self.task,
+            num_envs,
+            max_episode_steps=limit,
+            autoreset_mode=autoreset_mode,
+            threads=threads,
         )
         self.num_envs = self.batch.num_envs
         self.render_mode = render_mode

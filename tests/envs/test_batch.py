@@ -1,5 +1,6 @@
 import hashlib
 import json
+import multiprocessing
 import os
 import subprocess
 import sys
@@ -42,6 +43,28 @@ def test_a_world_plays_alike_in_a_batch_of_any_size():
         play(make_batch(TEAM, 2), 250), play(make_batch(TEAM, 37), 250), strict=True
     ):
         assert data_equivalence(few, tuple(array[:2] for array in many), exact=True)
+
+
+@pytest.mark.parametrize("threads", [2, 3, 50])
+def test_threads_change_nothing(threads):
+    alone, shared = (make_batch(TEAM, 37, threads=n) for n in (1, threads))
+    assert data_equivalence(list(play(alone, 250)), list(play(shared, 250)), exact=True)
+    before = shared.snapshot()
+    with pytest.raises(InputError, match="world 36"):
+        shared.step(np.arange(37 * 8).reshape(37, 8) // 295 * 9)
+    assert data_equivalence(shared.snapshot(), before)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_threaded_batch_goes_on_after_fork():
+    batch, actions = make_batch(TEAM, 64, threads=2), np.ones((64, 8), int)
+    list(play(batch, 2))
+    context = multiprocessing.get_context("fork")
+    results = context.Queue()
+    child = context.Process(target=lambda: results.put(batch.step(actions)), daemon=True)
+    child.start()
+    assert data_equivalence(results.get(timeout=60), batch.step(actions), exact=True)
 
 
 def test_the_callers_buffers_are_filled():
