@@ -16,12 +16,11 @@ from coplay.agents.solvers.policies import best_response, exploitability
 from coplay.agents.tabular.arena import EPISODES, TOTAL, Arena
 from coplay.agents.tabular.compiled_arena import CompiledArena
 from coplay.agents.tabular.indexing import Indexer
-from coplay.agents.tabular.outside_arena import GymnasiumArena, ParallelArena
+from coplay.agents.tabular.outside_arena import GymnasiumArena, ParallelArena, TeamArena
 from coplay.agents.tabular.player import Fixed, Mind, Player
 from coplay.envs.compiling import Array
 from coplay.envs.errors import InputError
 from coplay.envs.faces.native import native_task
-from coplay.envs.faces.single import SingleEnv
 from coplay.envs.randomness import choose, streams
 from coplay.envs.settings import Settings, whole_number
 from coplay.envs.tabular.task import Game
@@ -38,7 +37,10 @@ _LEARNER, _OPPONENT, _PREDICT, _RIVAL = range(1, 5)
 
 class TabularSettings(Settings):
     discount: float | None = Field(
-        None, ge=0, lt=1, description="γ. By default the task's usual one, or else 0.99."
+        None,
+        ge=0,
+        lt=1,
+        description="γ. By default the task's usual one if that is below 1, or else 0.99.",
     )
     opponent: (
         Literal["random", "minimax", "best_response", "self", "q-learning", "rmax", "minimax-q"]
@@ -75,6 +77,12 @@ class TabularLearner(Learner[SettingsT]):
 
     def attend(self) -> None:
         pass
+
+    @property
+    def default_steps(self) -> int:
+        """How long a run lasts unless it is told."""
+        usual = 1_000_000 if isinstance(self.arena, CompiledArena) else 100_000
+        return getattr(self.arena.task, "tabular_steps", usual)
 
     def learn(self, steps: int, opponent: Any = None) -> Self:
         """`opponent` stands in for this call: a policy, or a tabular learner, which learns too."""
@@ -123,14 +131,15 @@ class TabularLearner(Learner[SettingsT]):
             if isinstance(task, Game):
                 require_fixed_sum(task.model, arena.needs_fixed_sum)
         native = isinstance(arena, CompiledArena) and task is not None
+        usual = getattr(task, "default_discount", 1)
         discount = self.settings.discount
         return {
             "states": list(arena.states[0]),
             "actions": list(arena.actions[0]),
             "replies": arena.actions[1].n,
             "player": arena.seat,
-            "discount": getattr(task, "default_discount", 0.99) if discount is None else discount,
-            "masked": native and arena.states[0].shape == [],
+            "discount": (usual if usual < 1 else 0.99) if discount is None else discount,
+            "masked": isinstance(arena, CompiledArena | TeamArena),
             "discretised": native and hasattr(task, "discretise"),
         }
 
@@ -259,8 +268,7 @@ def _open(env: Any, player: int | None, seed: int) -> Arena:
             return CompiledArena(task, limit, task.player if player is None else player, seed)
         if len(task.action_counts) == 1:
             return CompiledArena(task, limit, 0, seed)
-        env = SingleEnv(task.replace(action_mask=False))  # a team, as one agent with a joint action
-        env.batch.max_episode_steps = limit
+        return TeamArena(task, limit, seed)
     if isinstance(env, gymnasium.Env):
         return GymnasiumArena(env, seed)
     if isinstance(env, pettingzoo.ParallelEnv):

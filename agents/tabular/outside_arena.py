@@ -19,8 +19,11 @@ from coplay.agents.tabular.indexing import counting, indexer
 from coplay.agents.tabular.player import Mind, Player, Transition
 from coplay.envs.compiling import Array, kernel
 from coplay.envs.errors import InputError
+from coplay.envs.faces.single import SingleEnv
+from coplay.envs.loops import WAITING
 from coplay.envs.randomness import streams
 from coplay.envs.tabular.task import Game
+from coplay.envs.task import Task
 
 Pair = tuple[Any, Any]
 
@@ -102,6 +105,26 @@ class GymnasiumArena(OutsideArena):
             reply = self.actions[1].number(info["opponent_action"])
         after = self.states[0].number(seen), 0
         return after, (float(reward), 0.0), reply, bool(terminated), bool(truncated)
+
+
+class TeamArena(GymnasiumArena):
+    """One of our teams as a single agent with a joint action. Its world can be saved."""
+
+    def __init__(self, task: Task, limit: int | None, seed: int) -> None:
+        env = SingleEnv(task, action_mask=False)
+        env.batch.max_episode_steps = limit
+        super().__init__(env, seed)
+        self._current, self._next_seed = self._reset(seed), None
+
+    def snapshot(self) -> dict[str, Array]:
+        return super().snapshot() | dict(self.env.batch.snapshot())
+
+    def restore(self, arrays: dict[str, Array]) -> None:
+        Arena.restore(self, arrays)
+        batch = self.env.batch
+        batch.restore(arrays)
+        waiting = batch.elapsed[0] == WAITING
+        self._current = None if waiting else (self.states[0].number(batch.observe()[0]), 0)
 
 
 class ParallelArena(OutsideArena):

@@ -57,6 +57,14 @@ def test_learning_continues_exactly_across_saving_evaluating_and_predicting(
     assert (resumed.steps, resumed.metrics()) == (4000, whole.metrics())
 
 
+@pytest.mark.parametrize("kind", [QLearning, RMax])
+def test_a_team_as_one_agent_continues_exactly(kind, tmp_path):
+    env, path = "coplay/DecTiger-v0", tmp_path / "agent.safetensors"
+    for steps in 0, 99, 100:
+        kind(env, seed=2).learn(steps).save(path)
+        assert same(kind(env, seed=2).learn(500), kind.load(path, env).learn(500 - steps))
+
+
 def test_each_named_opponent_plays_its_part():
     def average(opponent):
         agent = QLearning(
