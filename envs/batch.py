@@ -1,15 +1,16 @@
 """Many worlds of one task: the one owner of buffers, seeding, time limits and auto-reset."""
 
+import copy
 import math
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium.vector import AutoresetMode
 
 from coplay.envs import arguments
-from coplay.envs.compiling import Array, rows
+from coplay.envs.compiling import Array, rows, specialised
 from coplay.envs.errors import EpisodeError, InputError
 from coplay.envs.loops import OUT_OF_RANGE, WAITING, loops
 from coplay.envs.randomness import streams
@@ -88,6 +89,7 @@ class Batch:
         self.worlds = type(world)(*(np.repeat(a[None], self.num_envs, axis=0) for a in world))
         self.rngs = np.zeros((self.num_envs, 1), np.uint64)
         self.elapsed = np.full(self.num_envs, WAITING, np.int64)
+        self._everyone = np.ones(self.num_envs, bool)
         self.started = False
         self._waiting = True
         self._bind()
@@ -98,6 +100,7 @@ class Batch:
         kinds: Any = type(self.params), type(self.worlds)
         self._loops = loops(task.rules, kinds[0], kinds[1], task.compiled)
         self._memory = (tuple(self.params), tuple(self.worlds), self.rngs, self.elapsed)
+        self._step: Callable[..., int] | None = None
 
     @property
     def max_episode_steps(self) -> int | None:
@@ -116,16 +119,17 @@ class Batch:
         One seed gives every world a stream of its own, and world 0 that of a single environment.
         A list seeds each world as a single environment. `which`, bool [env], picks the worlds.
         """
-        everyone = np.ones(self.num_envs, bool)
+        everyone = self._everyone
         which = everyone if which is None else arguments.world_mask(which, self.num_envs)
         if not self.started and not which.all():
             raise EpisodeError("the first reset must include every world")
-        rngs = self.rngs if self.started else streams(None, self.num_envs)
-        self.rngs[which] = arguments.seeded(seed, rngs)[which]
+        if seed is not None or not self.started:
+            rngs = self.rngs if self.started else streams(None, self.num_envs)
+            self.rngs[which] = arguments.seeded(seed, rngs)[which]
         self.started, self.final = True, None
         observations = np.empty(self._shape, self._dtype)
         self._restart(which, everyone, observations)
-        self._waiting = bool(self.elapsed.min() == WAITING)
+        self._waiting = which is not everyone and bool(self.elapsed.min() == WAITING)
         return self._with_masks(observations, self.worlds)
 
     def step(self, actions: Any, out: Step | None = None) -> Step:
@@ -153,10 +157,12 @@ class Batch:
             terminated,
             truncated,
         )
+        if self._step is None:
+            self._step = specialised(self._loops.step, 0, 0, *given)
         if self.threads == 1:
-            ended = self._loops.step(0, self.num_envs, *given)
+            ended = self._step(0, self.num_envs, *given)
         else:
-            ended = spread(self._loops.step, self.num_envs, self.threads, *given)
+            ended = spread(self._step, self.num_envs, self.threads, *given)
         if ended <= OUT_OF_RANGE:
             raise arguments.range_error(actions, self.action_counts, self.task.agent_prefix)
         self.final, self._waiting = None, ended > 0
@@ -170,9 +176,8 @@ class Batch:
     def observe(self) -> Any:
         """The current observations again."""
         self._require_started()
-        nobody = np.zeros(self.num_envs, bool)
         observations = np.empty(self._shape, self._dtype)
-        self._restart(nobody, ~nobody, observations)
+        self._restart(~self._everyone, self._everyone, observations)
         return self._with_masks(observations, self.worlds)
 
     def action_masks(self) -> Array:
@@ -283,7 +288,17 @@ class Batch:
         )
 
     def __getstate__(self) -> dict[str, Any]:
-        return {k: v for k, v in vars(self).items() if k not in ("params", "_loops", "_memory")}
+        bound = "params", "_loops", "_memory", "_step"
+        return {name: value for name, value in vars(self).items() if name not in bound}
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Batch":
+        """Only the worlds are copied, since tree search does this at every node."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        twin.worlds = type(self.worlds)(*(copy.deepcopy(array, memo) for array in self.worlds))
+        twin.rngs, twin.elapsed = self.rngs.copy(), self.elapsed.copy()
+        twin._memory = (self._memory[0], tuple(twin.worlds), twin.rngs, twin.elapsed)
+        return twin
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)

@@ -45,6 +45,8 @@ def kernel(function: Function) -> Function:
     Pass arguments by position. `function` may be a closure over module-level jitable functions
     and named-tuple classes, which is how one loop serves many rules.
     """
+    if numba.config.DISABLE_JIT:
+        return function
 
     @functools.cache
     def compiled() -> Any:
@@ -58,7 +60,21 @@ def kernel(function: Function) -> Function:
             dispatcher.enable_caching()
         return dispatcher
 
-    return cast(Function, functools.wraps(function)(lambda *args: compiled()(*args)))
+    call: Any = functools.wraps(function)(lambda *args: compiled()(*args))
+    call.compiled = compiled
+    return cast(Function, call)
+
+
+def specialised(function: Function, *examples: Any) -> Function:
+    """A kernel for arguments of exactly the types of `examples`.
+
+    Working out the types is most of the cost of a call. This skips it, so the caller must make
+    sure of each array's dtype, layout and number of axes. A plain function is returned as it is.
+    """
+    if not hasattr(function, "compiled"):
+        return function
+    dispatcher = function.compiled()
+    return cast(Function, dispatcher.compile(tuple(map(dispatcher.typeof_pyval, examples))))
 
 
 def _ingredients(value: Any, seen: set[Any]) -> Iterator[Any]:

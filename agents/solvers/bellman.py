@@ -42,7 +42,7 @@ def dynamics(model: TabularModel, player: int = 0) -> Dynamics:
     weights = model.probabilities * ~model.ends if model.ends.any() else model.probabilities
     weights.flags.writeable = False
     offsets, successors = model.offsets.view(np.uint64), model.successors.view(np.uint32)
-    return Dynamics(offsets, successors, weights, model.expect(model.rewards[:, player]))
+    return Dynamics(offsets, successors, weights, model.expected_rewards[player])
 
 
 def require_fixed_sum(model: TabularModel, who: str) -> None:
@@ -51,8 +51,8 @@ def require_fixed_sum(model: TabularModel, who: str) -> None:
         raise InputError(f"{who} needs one or two players who see the state")
     if model.n_players == 1:
         return
-    sums = model.expect(model.rewards[:, 0] + model.rewards[:, 1])
-    slack = 1e-9 * np.abs(model.rewards).max()
+    sums = model.expected_rewards.sum(axis=0)
+    slack = 1e-9 * np.abs(model.expected_rewards).max() + 1e-15 * np.abs(model.rewards).max()
     low, high = sums.argmin(), sums.argmax()
     if sums[high] - sums[low] > slack:
         raise InputError(
@@ -78,10 +78,10 @@ def check_discount(discount: float, horizon: int | None) -> float:
 @inline
 def q_value(table: Dynamics, entry: int, values: Array, discount: float) -> float:
     """R(s, a) + γ·Σ P(s′ | s, a)·V(s′)"""
-    future = 0.0
-    for outcome in range(table.offsets[entry], table.offsets[entry + 1]):
+    future, at = 0.0, np.uint64(entry)
+    for outcome in range(table.offsets[at], table.offsets[at + np.uint64(1)]):
         future += table.weights[outcome] * values[table.successors[outcome]]
-    return float(table.rewards[entry] + discount * future)
+    return float(table.rewards[at] + discount * future)
 
 
 class Lookahead:

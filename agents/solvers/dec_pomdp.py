@@ -65,10 +65,13 @@ def solve_dec_pomdp(
 def _solve_fully_observed(model: TabularModel, horizon: int, discount: float) -> JointSolution:
     """Agents who all see the state can each work out the best joint action."""
     solution = solve_horizon(centralised(model), horizon, discount)
-    actions = np.unravel_index(solution.policy.argmax(axis=-1), model.action_counts)
-    return JointSolution(
-        solution.value, lambda agent, history: int(actions[agent][len(history) - 1, history[-1]])
-    )
+    joint_actions = solution.policy.argmax(axis=-1)
+
+    def policy(agent: int, history: Sequence[int]) -> int:
+        joint = joint_actions[len(history) - 1, history[-1]]
+        return int(np.unravel_index(joint, model.action_counts)[agent])
+
+    return JointSolution(solution.value, policy)
 
 
 def log_joint_policies(model: TabularModel, horizon: int) -> float:

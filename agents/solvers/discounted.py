@@ -15,7 +15,9 @@ from coplay.envs.compiling import Array, kernel
 from coplay.envs.errors import InputError
 from coplay.envs.tabular.model import TabularModel
 
-_ROUNDING = 16 * np.finfo(float).eps
+_ROUNDING = {1: 1e-14, 2: 4e-13}
+"""The relative noise of one backup, by the number of players."""
+
 _MOST_SWEEPS = 200
 
 
@@ -36,56 +38,72 @@ def solve_discounted(model: TabularModel, discount: float, tolerance: float = 1e
     # In place, policy iteration is sure to converge only from below.
     lowest = min(lookahead.table.rewards.min(), 0.0) / (1 - discount)
     values = np.full(model.n_states, lowest if in_place and model.n_players == 1 else 0.0)
-    chain = _empty_chain(model) if model.n_players == 1 else None
+    follower = _Follower(lookahead, model) if model.n_players == 1 else None
     while True:
-        before = values.copy()
-        lookahead.improve(values if in_place else before, discount, values)
-        change = values - before
+        change = values.copy()
+        lookahead.improve(values if in_place else change, discount, values)
+        np.subtract(values, change, out=change)
         low, high = change.min(), change.max()
-        middle, radius = (
-            (0.0, max(high, -low)) if in_place else ((low + high) / 2, (high - low) / 2)
-        )
-        if reach * radius <= tolerance or radius <= _ROUNDING * np.abs(values).max():
+        if in_place:
+            high = max(high, -low)
+            low = -high
+        rounding = _ROUNDING[model.n_players] * max(values.max(), -values.min())
+        if reach * (high - low) <= 2 * tolerance or high - low <= rounding:
             break
-        if chain is not None:
-            _restrict(tuple(lookahead.table), lookahead.greedy, model.n_joint, tuple(chain))
-            _follow(tuple(chain), values, values if in_place else before, discount, radius / 8)
-    lookahead.improve(values + reach * middle, discount, values)
-    return lookahead.solution(values)
+        if follower is not None:
+            enough = max((high - low) / 12, tolerance / reach)
+            follower.evaluate(values, values if in_place else change, discount, enough)
+    shift = reach * (low + high) / 2
+    lookahead.q += shift
+    return lookahead.solution(values + shift)
 
 
-def _empty_chain(model: TabularModel) -> Dynamics:
-    room = np.diff(model.offsets[:: model.n_joint]).clip(max=np.diff(model.offsets).max()).sum()
-    states = model.n_states
-    return Dynamics(
-        np.zeros(states + 1, np.uint64), np.empty(room, np.uint32), np.empty(room), np.empty(states)
-    )
+class _Follower:
+    """The chain of an MDP's greedy policy, with its rows together so that they stay in the cache."""
+
+    def __init__(self, lookahead: Lookahead, model: TabularModel) -> None:
+        states, sizes = model.n_states, np.diff(model.offsets)
+        room = np.diff(model.offsets[:: model.n_joint]).clip(max=sizes.max()).sum()
+        rows = np.zeros(states + 1, np.uint64), np.empty(room, np.uint32), np.empty(room)
+        self._chain = *rows, np.empty(states)
+        self._lookahead, self._held = lookahead, np.full(states, -1)
+
+    def evaluate(self, values: Array, spare: Array, discount: float, enough: float) -> None:
+        _restrict(tuple(self._lookahead.table), self._lookahead.greedy, self._held, self._chain)
+        _follow(self._chain, values, spare, discount, enough, spare is values)
 
 
 @kernel
-def _restrict(packed: Packed, actions: Array, n_actions: int, packed_chain: Packed) -> None:
-    """Copy one policy's rows together, so that sweeping them stays in the cache."""
+def _restrict(packed: Packed, actions: Array, held: Array, packed_chain: Packed) -> None:
+    """Copy the rows of `actions`, except those that the chain holds in the right place already."""
     table, chain = Dynamics(*packed), Dynamics(*packed_chain)
-    filled = 0
+    n_actions, moved = len(table.rewards) // len(actions), False
     for state in range(len(actions)):
-        entry = state * n_actions + actions[state]
-        for outcome in range(table.offsets[entry], table.offsets[entry + 1]):
-            chain.successors[filled] = table.successors[outcome]
-            chain.weights[filled] = table.weights[outcome]
-            filled += 1
-        chain.offsets[state + 1], chain.rewards[state] = filled, table.rewards[entry]
+        if moved or held[state] != actions[state]:
+            held[state] = actions[state]
+            entry, filled = state * n_actions + actions[state], chain.offsets[state]
+            for outcome in range(table.offsets[entry], table.offsets[entry + 1]):
+                chain.successors[filled] = table.successors[outcome]
+                chain.weights[filled] = table.weights[outcome]
+                filled += np.uint64(1)
+            moved = chain.offsets[state + 1] != filled
+            chain.offsets[state + 1], chain.rewards[state] = filled, table.rewards[entry]
 
 
 @kernel
-def _follow(packed: Packed, values: Array, spare: Array, discount: float, enough: float) -> None:
-    """Evaluate the chain until its changes spread by less than `enough`. Sweeps come in pairs,
-    up the states into `spare` and back down."""
+def _follow(
+    packed: Packed, values: Array, spare: Array, discount: float, enough: float, in_place: bool
+) -> None:
+    """Evaluate the chain until its changes spread by less than `enough`. Sweeps come in pairs, into
+    `spare` and back; in place the second runs backwards, so that values travel both ways."""
     chain = Dynamics(*packed)
+    last = len(values) - 1
     for _ in range(_MOST_SWEEPS // 2):
         for state in range(len(values)):
             spare[state] = q_value(chain, state, values, discount)
         low, high = np.inf, -np.inf
-        for state in range(len(values) - 1, -1, -1):
+        for index in range(len(values)):
+            state = last - index if in_place else index
             worth = q_value(chain, state, spare, discount)
             low, high = min(low, worth - spare[state]), max(high, worth - spare[state])
             values[state] = worth

@@ -1,5 +1,7 @@
 """What given policies are worth: together, and against the best reply."""
 
+import functools
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -65,14 +67,20 @@ def exploitability(
 ) -> float:
     """The game's value to `player`, less what its `policy` gets against the best reply."""
     require_fixed_sum(model, "exploitability")
-    reply = best_response(model, policy, discount, horizon, 1 - player).policy
-    pair = (reply, policy) if player else (policy, reply)
-    achieved = model.start @ evaluate_policies(model, pair, discount, horizon)
+    gained = best_response(model, policy, discount, horizon, 1 - player).value
+    return max(gained - _minimax_values(model, discount, horizon)[1 - player], 0.0)
+
+
+@functools.lru_cache(maxsize=1)
+def _minimax_values(model: TabularModel, discount: float, horizon: int | None) -> list[float]:
+    """Each player's. Kept, since a learning curve asks again at every point."""
     if horizon is None:
         value = solve_discounted(model, discount).value
     else:
         value = horizon_value(model, horizon, discount)
-    return max(float(achieved - value if player else value - achieved), 0.0)
+    steps = 1 if model.ends.all() else horizon or math.inf
+    duration = steps if discount == 1 else (1 - discount**steps) / (1 - discount)
+    return [value, float(model.expected_rewards[:, 0].sum()) * duration - value]
 
 
 def _by_step(model: TabularModel, policy: Any, player: int, horizon: int) -> Sequence[Array]:

@@ -10,6 +10,8 @@ from coplay.envs.errors import InputError
 
 MAX_POINTS = 1 << 30
 
+_INTEGERS = int, np.int64
+
 
 class Indexer(NamedTuple):
     """A space as digits, each with its lowest value and its number of values."""
@@ -24,6 +26,10 @@ class Indexer(NamedTuple):
         return math.prod(self.sizes)
 
     def number(self, point: Any) -> int:
+        if type(point) in _INTEGERS and self.shape == []:  # the usual case, at a tenth of the cost
+            number: int = int(point) - self.lows[0]
+            if 0 <= number < self.sizes[0]:
+                return number
         digits = [point] if self.shape == [] else _digits(point)
         number = 0
         if len(digits) != len(self.sizes):

@@ -4,7 +4,6 @@ import copy
 import functools
 import math
 from abc import abstractmethod
-from collections.abc import Callable
 from typing import Any, Self
 
 from coplay.agents.tabular.arena import (
@@ -17,7 +16,7 @@ from coplay.agents.tabular.arena import (
 )
 from coplay.agents.tabular.indexing import counting, indexer
 from coplay.agents.tabular.player import Mind, Player, Transition
-from coplay.envs.compiling import Array, kernel
+from coplay.envs.compiling import Array, kernel, specialised
 from coplay.envs.errors import InputError
 from coplay.envs.faces.single import SingleEnv
 from coplay.envs.loops import WAITING
@@ -48,28 +47,40 @@ class OutsideArena(Arena):
         """States, rewards, the reply that was really played, terminated and truncated."""
 
     def play(self, first: Player, second: Player, steps: int, returns: Array = NO_RETURNS) -> int:
-        act, update = _callable(first)
-        other_act, other_update = _callable(second)
-        for played in range(1, steps + 1):
+        kinds = type(first.memory), type(second.memory)
+        decide, respond = _kernels(first.mind, second.mind, self.two_sided, *kinds)  # type: ignore[arg-type]
+        memories = tuple(first.memory), tuple(second.memory)
+        respond = specialised(respond, *memories, self.tally, returns, *_EXAMPLE)
+        step, tally, move = self._step, self.tally, None
+        for left in range(steps - 1, -1, -1):
             if self._current is None:
                 self._current, self._elapsed = self._reset(self._next_seed), 0
                 self._next_seed = None
-            state, other_state = self._current
-            action = act(state)
-            reply = other_act(other_state) if self.two_sided else 0
-            after, rewards, reply, over, cut_off = self._step(action, reply)
+            states = self._current
+            action, reply = move or decide(*memories, states)
+            after, rewards, reply, over, cut_off = step(action, reply)
             self._elapsed += 1
             cut_off = not over and (cut_off or self._elapsed >= self._limit)
             self._current = None if over or cut_off else after
             if not math.isfinite(rewards[0] + rewards[1]):
                 raise InputError(f"the environment paid {rewards[0] + rewards[1]}")
-            stop = update((state, action, reply, rewards[0], after[0], over, cut_off))
-            if self.two_sided:
-                stop |= other_update(
-                    (other_state, reply, action, rewards[1], after[1], over, cut_off)
-                )
-            if record(self.tally, returns, rewards[0], after[0], over or cut_off) or stop:
-                return played
+            go_on = left > 0 and self._current is not None
+            stop, move = respond(
+                *memories,
+                tally,
+                returns,
+                states,
+                action,
+                reply,
+                rewards,
+                after,
+                over,
+                cut_off,
+                go_on,
+            )
+            if stop:
+                return steps - left
+            move = move if go_on else None
         return steps
 
     def fresh(self, seed: int) -> Self:
@@ -171,21 +182,42 @@ class ParallelArena(OutsideArena):
             )
 
 
-def _callable(player: Player) -> tuple[Callable[..., int], Callable[..., bool]]:
-    kind: Any = type(player.memory)
-    act, update = _kernels(player.mind, kind)
-    memory = tuple(player.memory)
-    return functools.partial(act, memory), functools.partial(update, memory)
+_EXAMPLE = (0, 0), 0, 0, (0.0, 0.0), (0, 0), False, False, False
 
 
 @functools.cache
-def _kernels(mind: Mind, memory_type: Any) -> tuple[Callable[..., int], Callable[..., bool]]:
-    act, update = mind
+def _kernels(first: Mind, second: Mind, two_sided: bool, *kinds: Any) -> tuple[Any, Any]:
+    """A call costs more than what it does, so one call both learns and picks the next move."""
+    (act, update), (other_act, other_update), (memory_type, other_type) = first, second, kinds
 
-    def act_once(memory: Any, state: int) -> int:
-        return act(memory_type(*memory), state)
+    def decide(own: Any, theirs: Any, states: Pair) -> Pair:
+        action = act(memory_type(*own), states[0])
+        return action, other_act(other_type(*theirs), states[1]) if two_sided else 0
 
-    def update_once(memory: Any, transition: Any) -> bool:
-        return update(memory_type(*memory), Transition(*transition))
+    def respond(
+        own: Any,
+        theirs: Any,
+        tally: Array,
+        returns: Array,
+        states: Pair,
+        action: int,
+        reply: int,
+        rewards: Pair,
+        after: Pair,
+        over: bool,
+        cut_off: bool,
+        go_on: bool,
+    ) -> tuple[bool, Pair]:
+        memory, other = memory_type(*own), other_type(*theirs)
+        stop = update(
+            memory, Transition(states[0], action, reply, rewards[0], after[0], over, cut_off)
+        )
+        if two_sided:
+            seen = Transition(states[1], reply, action, rewards[1], after[1], over, cut_off)
+            stop |= other_update(other, seen)
+        stop |= record(tally, returns, rewards[0], after[0], over or cut_off)
+        if stop or not go_on:
+            return stop, (0, 0)
+        return stop, (act(memory, after[0]), other_act(other, after[1]) if two_sided else 0)
 
-    return kernel(act_once), kernel(update_once)
+    return kernel(decide), kernel(respond)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from itertools import pairwise, product
 from typing import Any, NamedTuple, Self
@@ -122,6 +122,13 @@ class TabularModel:
         entries = (outcomes[first:end] for first, end in pairwise(self.offsets.tolist()))
         return {s: {a: next(entries) for a in range(self.n_joint)} for s in range(self.n_states)}
 
+    @cached_property
+    def expected_rewards(self) -> Array:
+        """[player, entry]"""
+        expected = np.array([self.expect(paid) for paid in self.rewards.T])
+        expected.flags.writeable = False
+        return expected
+
     def expect(self, values: Array | float) -> Array:
         """[entry]: the expectation of `values` [outcome]."""
         return np.add.reduceat(self.probabilities * values, self.offsets[:-1])
@@ -228,7 +235,7 @@ class TabularModel:
         return f"TabularModel({sizes}, {len(self.probabilities)} outcomes)"
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        vars(self).update({field.name: state[field.name] for field in fields(self)})
         self.__post_init__()  # a pickle drops the read-only flags, which Numba's types include
 
 

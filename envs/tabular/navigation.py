@@ -86,7 +86,7 @@ class Navigation(TabularTask):
     def _moves(self) -> Array:
         """[cell, direction]: where a move leads. From a wall, goal or hazard it leads nowhere."""
         cells = np.arange(self.symbols.size)[:, None]
-        places = np.stack(np.unravel_index(cells, self.symbols.shape), axis=-1) + _STEPS
+        places = np.stack(np.divmod(cells, self.symbols.shape[1]), axis=-1) + _STEPS
         targets = np.ravel_multi_index((places[..., 0], places[..., 1]), self.symbols.shape, "clip")
         symbols = self.symbols.ravel()
         return np.where(

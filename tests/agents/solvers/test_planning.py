@@ -80,6 +80,16 @@ def test_evaluation_best_response_and_exploitability(player):
         assert gap == pytest.approx(value - worst)
 
 
+@pytest.mark.parametrize(("discount", "horizon"), [(0.9, None), (0.9, 4), (1.0, 4)])
+def test_exploitability_where_the_payoffs_sum_to_a_constant(discount, horizon):
+    payoffs = [[(3, 7), (-1, 11)], [(-2, 12), (1, 9)]]
+    model = make_task("coplay/RepeatedGame-v0", game=payoffs).model
+    steps = sum(discount**step for step in range(horizon or 400))
+    for player, loss in (0, 1 / 7 + 1), (1, 3 - 1 / 7):
+        gap = solvers.exploitability(model, [0], discount, horizon, player)
+        assert gap == pytest.approx(loss * steps)
+
+
 def test_backward_induction_beats_every_plan_and_cannot_be_exploited():
     model, chances, rewards = dense_game(2, (2,), n=2)
     values = []

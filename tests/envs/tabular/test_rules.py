@@ -105,3 +105,9 @@ def test_in_the_big_match_the_top_row_settles_the_payoff():
     env = gymnasium.make("coplay/BigMatch-v0", opponent=[1, 1, 1])
     env.reset(seed=0)
     assert [env.step(row)[1] for row in (1, 1, 0, 1, 0)] == [1, 1, 0, 0, 0]
+
+
+def test_moves_are_right_at_the_far_end_of_a_large_map():
+    rows = ["S" + "." * 149, *["." * 150] * 98, "." * 149 + "G"]
+    model = make_task("coplay/Navigation-v0", map=rows, slip=0).model
+    assert model.successors[-8:-4].tolist() == [14_999, 14_998, 14_997, 14_848]
