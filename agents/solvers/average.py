@@ -97,7 +97,8 @@ class _Search:
             yield self.moves[first + self.actions], self.chosen(self.rewards)
 
     def chosen(self, table: Array) -> Array:
-        return np.take_along_axis(table, self.actions[:, None], axis=1)[:, 0]
+        picked: Array = table[np.arange(len(table)), self.actions]
+        return picked
 
     def expected_change(self, values: Array, tie: float = 0.0) -> Array:
         """[state, action]: E[values(s′) − values(s)], to which even the rarest move adds."""

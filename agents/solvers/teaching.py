@@ -63,11 +63,7 @@ def plan_teaching(
 ) -> tuple[float, Plan]:
     """The optimal value and plan. A horizon alone is undiscounted; with no criterion at all, the
     discount is the task's default."""
-    if average and (discount, horizon) != (None, None):
-        raise InputError("the long-run average takes neither a discount nor a horizon")
-    if discount is None:
-        discount = 1.0 if horizon is not None or average else task.default_discount
-    discount = check_discount(discount, 1 if average else horizon)
+    discount = discount_for(discount, horizon, average, task.default_discount)
     model, unsettled = task.model, _unsettled_steps(task)
     if horizon is not None:
         unsettled = min(unsettled, whole_number("horizon", horizon, 1))
@@ -89,6 +85,15 @@ def plan_teaching(
             draft.prepend(step, next(stages)[0].q)
     _plan_cooling(task, unsettled, draft, discount)
     return float(model.start @ draft.values), draft.plan()
+
+
+def discount_for(discount: float | None, horizon: int | None, average: bool, usual: float) -> float:
+    """The discount that a criterion stands for."""
+    if average and (discount, horizon) != (None, None):
+        raise InputError("the long-run average takes neither a discount nor a horizon")
+    if discount is None:
+        return usual if horizon is None and not average else 1.0
+    return check_discount(discount, horizon)
 
 
 def _plan_average(task: Teaching, unsettled: int) -> tuple[float, Plan]:

@@ -1,12 +1,12 @@
 """The teacher that plays an optimal policy of the teacher's MDP."""
 
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
-from pydantic import Field, PositiveInt
+from pydantic import Field, PositiveInt, model_validator
 
-from coplay.agents.solvers.teaching import Plan, plan_teaching, planned_action
+from coplay.agents.solvers.teaching import Plan, discount_for, plan_teaching, planned_action
 from coplay.agents.teachers.teacher import Teacher
 from coplay.envs.compiling import Array, inline
 from coplay.envs.settings import Settings
@@ -22,6 +22,11 @@ class OptimalSettings(Settings):
         description="The steps that count. With no criterion at all: those of one episode.",
     )
     average: bool = Field(False, description="Maximise the long-run average.")
+
+    @model_validator(mode="after")
+    def _is_one_criterion(self) -> Self:
+        discount_for(self.discount, self.horizon, self.average, 0.0)
+        return self
 
 
 @inline

@@ -8,7 +8,7 @@ from coplay.agents.teachers.teacher import Teacher
 from coplay.envs.compiling import Array, inline
 from coplay.envs.randomness import choose
 from coplay.envs.settings import Settings
-from coplay.envs.teaching import Teaching, rules
+from coplay.envs.teaching import rules
 from coplay.envs.teaching.rules import STUDENT, TEACHER, Lesson, World
 
 
@@ -43,7 +43,7 @@ class SecondLearner(Teacher[Settings]):
         else:
             game = np.tile(task.lesson.valuation, (columns, 1))
         if not isinstance(task.pupil, str):
-            twin = Teaching(game=game)
+            twin = task.replace(game=game, student="blind", valuation=None)
         else:
             start_q = task.start_q if rows == columns else task.lesson.start_q.mean()
             twin = task.replace(game=game, start_q=start_q, valuation=None, observe="actions")

@@ -16,9 +16,11 @@ from coplay.agents.teachers.optimal import OptimalTeacher
 from coplay.agents.teachers.rollout import RolloutTeacher
 from coplay.agents.teachers.scripted import ScriptedTeacher
 from coplay.agents.teachers.second_learner import SecondLearner
-from coplay.agents.teachers.teacher import Teacher
+from coplay.agents.teachers.teacher import DEFAULT_STEPS, Teacher
 from coplay.baselines.figures import COLOURS, curve, style
 from coplay.baselines.results import Results
+from coplay.envs.batch import Batch
+from coplay.envs.compiling import Array
 from coplay.envs.errors import InputError, unknown
 from coplay.envs.teaching import Teaching, Tracker
 
@@ -38,6 +40,7 @@ TEACHERS: dict[str, tuple[Any, dict[str, Any]]] = {
 }
 
 _SCRIPTS = "tit for tat", "tit for two tats", "two tits for tat", "always 0", "always 1"
+_ARROWS: Any = {"angles": "xy", "scale_units": "xy", "scale": 1, "width": 0.002, "headwidth": 8}
 _SHARE = "share of steps with the taught action"
 
 
@@ -77,7 +80,12 @@ def policy_plane(teacher: OptimalTeacher, steps: int = 300, seed: int = 0) -> Fi
         shades = ListedColormap(colours)
         axes.pcolormesh(x, y, actions.T, cmap=shades, vmin=-0.5, vmax=len(colours) - 0.5)
         axes.collections[0].set_rasterized(True)
-        axes.plot(*path.T, color="#333333", linewidth=0.8, label=f"a student's first {steps} steps")
+        axes.plot(
+            *path.T, color="#333333", linewidth=0.8, label=f"a student's first {steps:,} steps"
+        )
+        moves = np.diff(path, axis=0)
+        long = np.abs(moves).max(axis=1) > np.ptp(x) / 20
+        axes.quiver(*path[:-1][long].T, *moves[long].T, **_ARROWS)
         axes.plot(*path[0], "o", color="white", markeredgecolor="black", label="start")
         axes.plot(*path[-1], "o", color="black", clip_on=False, label="end")
         axes.set(xlabel=f"q of {task.action_name(0)}", ylabel=f"q of {task.action_name(1)}")
@@ -115,31 +123,46 @@ def cooperation(
         agent = _solved(teacher, **settings)
     else:
         agent = _make(teacher, _env(**settings), seed).learn(Teaching.tabular_steps)
-    measured = {"score": agent.evaluate(episodes, seed).mean() / _env().spec.max_episode_steps}
-    if points and isinstance(agent, Teacher):
-        steps, shares = agent.curve(episodes, seed, points)
+    measured = {"score": agent.evaluate(episodes, seed).mean() / DEFAULT_STEPS}
+    if points:
+        if isinstance(agent, QLearning):
+            steps, shares = _learned_curve(agent, Teaching(**settings), episodes, seed, points)
+        else:
+            steps, shares = agent.curve(episodes, seed, points)
         measured["latest"] = list(zip(steps, shares.mean(axis=0), strict=True))
     return measured
+
+
+def _learned_curve(
+    agent: QLearning, task: Teaching, episodes: int, seed: int, points: int
+) -> tuple[Array, Array]:
+    """As `Teacher.curve`, for a number of points that divides the steps."""
+    batch, actions = Batch(task.discretised(), episodes), agent.policy.argmax(axis=1)
+    states, rewards = batch.reset(seed), np.empty((DEFAULT_STEPS, episodes, 1))
+    for step in range(DEFAULT_STEPS):
+        states, rewards[step], _, _ = batch.step(actions[states])
+    width = DEFAULT_STEPS // points
+    return width * np.arange(1, points + 1), rewards.reshape(points, width, -1).mean(axis=1).T
 
 
 def pushing(seed: int, switches: list[int], episodes: int = 100, **settings: Any) -> dict[str, Any]:
     """Hard pushes against K, the steps for which the teacher pushes gently: by the student, and by
     both together, each as a share of the steps."""
     env = _env(game="block_pushing", **settings)
-    steps = env.spec.max_episode_steps
     teachers = [ScriptedTeacher(env, script="switch", switch_after=k) for k in switches]
-    shares = [teacher.evaluate(episodes, seed).mean() / steps for teacher in teachers]
+    shares = [teacher.evaluate(episodes, seed).mean() / DEFAULT_STEPS for teacher in teachers]
     return {
         "student": list(zip(switches, shares, strict=True)),
-        "both": [(k, (s + 1 - k / steps) / 2) for k, s in zip(switches, shares, strict=True)],
+        "both": [
+            (k, (s + 1 - k / DEFAULT_STEPS) / 2) for k, s in zip(switches, shares, strict=True)
+        ],
     }
 
 
-def _line(results: Results, agent: str) -> dict[str, Any]:
-    """A teacher looks the same in every figure of a sweep, and scripts are dashed."""
-    scripted = TEACHERS.get(agent, (None,))[0] in (ScriptedTeacher, SecondLearner)
-    colour = COLOURS[results.agents.index(agent) % len(COLOURS)]
-    return {"color": colour, "linestyle": "--" if scripted else "-"}
+def _line(agent: str) -> dict[str, Any]:
+    """A teacher looks the same in every figure, and scripts are dashed."""
+    scripted, colour = divmod(list(TEACHERS).index(agent), list(TEACHERS).index(_SCRIPTS[0]))
+    return {"color": COLOURS[colour], "linestyle": "--" if scripted else "-"}
 
 
 def against_temperature(results: Results) -> Figure:
@@ -149,7 +172,7 @@ def against_temperature(results: Results) -> Figure:
     for agent in results.agents:
         temperatures = sorted(t for t, env in fixed.items() if (env, agent) in results)
         shares = np.transpose([results.scores(fixed[t], agent) for t in temperatures])
-        curve(axes, temperatures, shares, agent, marker=".", **_line(results, agent))
+        curve(axes, temperatures, shares, agent, marker=".", **_line(agent))
     axes.set(xscale="log", xlabel="temperature", ylabel=_SHARE, ylim=(0, 1.02))
     axes.set_xticks(sorted(fixed), [f"{t:g}" for t in sorted(fixed)])
     axes.minorticks_off()
@@ -161,7 +184,7 @@ def against_time(results: Results) -> Figure:
     cells = [cell for cell in results if results.has(*cell, "latest")]
     figure, panels = _panels([environment for environment, _ in cells], "step", _SHARE)
     for environment, agent in cells:
-        line = _line(results, agent)
+        line = _line(agent)
         curve(panels[environment], *results.curves(environment, agent, "latest"), agent, **line)
     _legend(figure)
     return figure
@@ -174,12 +197,13 @@ def against_switch(results: Results) -> Figure:
         for metric, label in ("student", "the student's"), ("both", "both sides'"):
             curve(panels[environment], *results.curves(environment, agent, metric), label)
         panels[environment].set_xscale("symlog", linthresh=10)
+        panels[environment].xaxis.set_major_formatter("{x:,g}")
     _legend(figure)
     return figure
 
 
 def long_run_plane(results: Results) -> Figure:
-    return policy_plane(_solved("optimal, long run", temperature=2.0))
+    return policy_plane(_solved("optimal, long run", temperature=2.0), steps=4000)
 
 
 def _panels(titles: list[str], xlabel: str, ylabel: str) -> tuple[Figure, dict[str, Axes]]:

@@ -90,7 +90,7 @@ def start(lesson: Lesson) -> Array:
     for (_, action), q in np.ndenumerate(lesson.start_q):
         below, share = neighbours(lesson, action, q)
         factors.append(np.bincount([below, below + 1], [1 - share, share], lesson.points))
-    return functools.reduce(np.kron, factors).astype(np.float64)
+    return np.asarray(functools.reduce(np.kron, factors), np.float64)
 
 
 @jitable

@@ -56,6 +56,11 @@ def tabulate(student: Student, payoffs: Array) -> FiniteStudent | None:
             return None
         for action, teacher_action in moves:
             following = successor(student, state, action, teacher_action, payoffs)
+            if following != successor(student, state, action, teacher_action, payoffs):
+                raise InputError(
+                    f"the student's update gave two answers in state {reprlib.repr(state)}: it "
+                    "may not draw random numbers, change the object or return NaN"
+                )
             if following not in number:
                 number[following] = len(states)
                 states.append(following)

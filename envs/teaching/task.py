@@ -93,7 +93,8 @@ class Teaching(TeachingSettings):
         if len(lesson.rho):
             return spaces.Box(0, len(lesson.rho), (1,), np.float32)
         hottest = max(lesson.start_temperature, lesson.final_temperature)
-        high = np.float32([*[lesson.scale] * lesson.start_q.size, len(lesson.start_q), hottest])
+        high = np.full(lesson.start_q.size + 2, lesson.scale, np.float32)
+        high[-2:] = len(lesson.start_q), hottest
         return spaces.Box(-high, high, dtype=np.float32)
 
     def state(self, worlds: World) -> Array:

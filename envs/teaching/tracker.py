@@ -95,7 +95,7 @@ def read_observation(task: "Teaching", observation: Any, world: World) -> None:
     world.temperature[0] = task.temperature_at(steps)
     if task.compiled:
         contexts, size = len(world.q), world.q.size
-        world.q.flat = seen[:size] * lesson.scale
+        world.q[:] = seen[:size].reshape(world.q.shape) * lesson.scale
         world.place[0] = seen[size : size + contexts].argmax() if contexts > 1 else 0
 
 
