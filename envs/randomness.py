@@ -6,7 +6,7 @@ neither the batch size nor the number of threads.
 
 import numpy as np
 
-from coplay.envs.compiling import Array, jitable
+from coplay.envs.compiling import Array, inline
 from coplay.envs.settings import whole_number
 
 _GAMMA = np.uint64(0x9E3779B97F4A7C15)
@@ -24,7 +24,7 @@ def streams(seed: int | None, count: int, purpose: int = 0) -> Array:
     return sequence.generate_state(count, np.uint64).reshape(count, 1)
 
 
-@jitable
+@inline
 def bits(rng: Array) -> np.uint64:
     """64 random bits. Array arithmetic wraps silently in Python too, where scalars would warn."""
     z = rng[0] = np.add(rng[0], _GAMMA)
@@ -33,19 +33,19 @@ def bits(rng: Array) -> np.uint64:
     return np.uint64(z ^ (z >> np.uint64(31)))
 
 
-@jitable
+@inline
 def uniform(rng: Array) -> float:
     """A float in [0, 1)."""
     return float(np.int64(bits(rng) >> np.uint64(11))) * 2.0**-53
 
 
-@jitable
+@inline
 def below(rng: Array, count: int) -> int:
     """An integer in [0, count), for a count below 2²⁷."""
     return (int(np.int64(bits(rng) >> np.uint64(28))) * int(count)) >> 36
 
 
-@jitable
+@inline
 def choose(rng: Array, probabilities: Array) -> int:
     """An index drawn from `probabilities`. Rounding never selects one of probability zero."""
     left = uniform(rng)
@@ -59,11 +59,11 @@ def choose(rng: Array, probabilities: Array) -> int:
     return chosen
 
 
-@jitable
+@inline
 def shuffled(rng: Array, order: Array) -> Array:
     """Fill `order` with a random permutation of its own indices."""
     for index in range(len(order)):
-        other = below(rng, index + 1)
+        other = np.uint64(below(rng, index + 1))
         order[index] = order[other]
         order[other] = index
     return order

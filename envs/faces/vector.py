@@ -92,9 +92,11 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
 
     def _final_infos(self, final: Final, ended: Array) -> dict[str, Any]:
         observations, states = np.empty((2, self.num_envs), object)
-        last, last_states = pick(final.observations, self._index), final.state
-        for row, index in enumerate(final.indices.tolist()):
-            observations[index], states[index] = pick(last, row), last_states[row]
+        last, count = pick(final.observations, self._index), len(final.indices)
+        if isinstance(last, dict):
+            last = [pick(last, row) for row in range(count)]
+        observations[final.indices] = np.fromiter(last, object, count)
+        states[final.indices] = np.fromiter(final.state, object, count)
         info = {}
         for key, values in final.info.items():
             info[key] = np.zeros((self.num_envs, *values.shape[1:]), values.dtype)

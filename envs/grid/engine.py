@@ -74,19 +74,18 @@ GROUPS, AGENTS_LEFT, ITEMS_LEFT = range(3)
 
 
 @inline
-def _put(grid: Grid, world: World, piece: int, cell: int) -> None:
-    at, who = np.uint64(cell), np.uint64(piece)  # unsigned, to skip the test for negative indices
-    world.position[who] = cell
-    world.cells[at] = piece
-    world.planes[np.uint64(cell * grid.n_planes + grid.plane[who])] = grid.mark[who]
+def _show(grid: Grid, world: World, piece: int, cell: int, visible: bool) -> None:
+    who = np.uint64(piece)  # unsigned, to skip Numba's test for negative indices
+    world.cells[np.uint64(cell)] = piece if visible else EMPTY
+    world.planes[np.uint64(cell * grid.n_planes + grid.plane[who])] = grid.mark[who] * visible
+    world.position[who] = cell if visible else REMOVED
 
 
 @inline
-def _lift(grid: Grid, world: World, piece: int) -> None:
-    who = np.uint64(piece)
-    cell = world.position[who]
-    world.cells[np.uint64(cell)] = EMPTY
-    world.planes[np.uint64(cell * grid.n_planes + grid.plane[who])] = 0
+def _shift(grid: Grid, world: World, piece: int, step: int) -> None:
+    cell = world.position[np.uint64(piece)]
+    _show(grid, world, piece, cell, False)
+    _show(grid, world, piece, cell + step, True)
 
 
 @inline
@@ -100,16 +99,13 @@ def beside(grid: Grid, world: World, piece: int, direction: int) -> int:
 def move(grid: Grid, world: World, piece: int, direction: int) -> None:
     """Take one step, or stay if the way is not free."""
     is_free = beside(grid, world, piece, direction) == EMPTY
-    target = world.position[piece] + grid.steps[direction] * is_free
-    _lift(grid, world, piece)
-    _put(grid, world, piece, target)
+    _shift(grid, world, piece, grid.steps[np.uint64(direction)] * is_free)
 
 
-@jitable
+@inline
 def remove(grid: Grid, world: World, piece: int) -> None:
     """Take a piece off the grid. A removed agent's action no longer counts."""
-    _lift(grid, world, piece)
-    world.position[piece] = REMOVED
+    _show(grid, world, piece, world.position[piece], False)
     world.action[piece] = NO_ACTION
     world.tally[AGENTS_LEFT if piece < grid.n_agents else ITEMS_LEFT] -= 1
 
@@ -121,7 +117,7 @@ def _scatter(grid: Grid, world: World, rng: Array, first: int, end: int, sites: 
     last = len(sites) - (end - first)
     for piece in shuffled(rng, world.order[first:end]):
         cell = sites[below(rng, last + 1)]
-        _put(grid, world, first + piece, cell if world.cells[cell] == EMPTY else sites[last])
+        _show(grid, world, first + piece, cell if world.cells[cell] == EMPTY else sites[last], True)
         last += 1
 
 
@@ -131,7 +127,7 @@ def reset(grid: Grid, world: World, rng: Array) -> None:
     for piece in range(n_pieces):
         world.action[piece] = NO_ACTION
         if world.position[piece] != REMOVED:
-            _lift(grid, world, piece)
+            _show(grid, world, piece, world.position[piece], False)
     together = grid.n_agents if len(grid.item_sites) else n_pieces
     _scatter(grid, world, rng, 0, together, grid.sites)
     _scatter(grid, world, rng, together, n_pieces, grid.item_sites)
@@ -145,9 +141,10 @@ def move_agents(grid: Grid, world: World, rng: Array, actions: Array) -> None:
     """Begin a step: note the actions, and move the agents one at a time in random order."""
     world.tally[GROUPS] = 0
     for agent in shuffled(rng, world.order[: grid.n_agents]):
-        if world.position[agent] != REMOVED:
-            world.action[agent] = actions[agent]
-            move(grid, world, agent, min(actions[agent], STAY))
+        who = np.uint64(agent)
+        if world.position[who] != REMOVED:
+            world.action[who] = action = actions[who]
+            move(grid, world, agent, min(action, STAY))
 
 
 @inline
@@ -158,22 +155,25 @@ def wander(grid: Grid, world: World, rng: Array, piece: int) -> None:
         is_free = beside(grid, world, piece, direction) == EMPTY
         free |= (direction * is_free) << (2 * count)
         count += is_free
-    move(grid, world, piece, (free >> (2 * below(rng, count))) & 3)
+    way = (free >> (2 * below(rng, count))) & 3
+    _shift(grid, world, piece, grid.steps[np.uint64(way)] * (count > 0))
 
 
 @inline
 def gather(grid: Grid, world: World, piece: int, actions: tuple[int, ...]) -> int:
     """Put in `world.members` the agents beside `piece` that chose `actions[d]`, where d is the
     direction from the piece to them. Returns how many there are."""
+    anyone = False
+    for side in range(4):  # mostly nobody, and this finds that out with one branch
+        anyone |= world.action[beside(grid, world, piece, side)] == actions[side]
     count = 0
-    for side in range(4):
-        neighbour = beside(grid, world, piece, side)
-        world.members[count] = neighbour
+    for side in range(4 * anyone):
+        neighbour = world.members[count] = beside(grid, world, piece, side)
         count += world.action[neighbour] == actions[side]
     return count
 
 
-@jitable
+@inline
 def pay(world: World, cell: int, members: Array, reward: float) -> None:
     """Record r̂ for a group of agents. A step has room for one group a piece."""
     group = world.tally[GROUPS]
