@@ -1,0 +1,83 @@
+"""coplay beside its peers: `make bench`, or `python benchmarks/compare.py --peers PYTHON [CASE...]`.
+
+The two sides take turns on the same cores, and each pair of rounds gives one ratio.
+"""
+
+import argparse
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from timing import pin
+
+from coplay.agents.solvers.bellman import dynamics
+from coplay.envs import make_task
+
+ROUNDS = 7
+
+CASES = {
+    "batch": ("1,024 grid worlds, 8 agents", "agent steps", "Jumanji"),
+    "batch_on_two_threads": ("the same on two cores", "agent steps", "Jumanji"),
+    "parallel_8": ("Parallel, 8 agents", "steps", "MAgent2"),
+    "parallel_1000": ("Parallel, 1,000 agents", "agent steps", "MAgent2"),
+    "arrays_1000": ("arrays, 1,000 agents", "agent steps", "MAgent2"),
+    "sb3": ("SB3 `VecEnv`, 64 worlds", "steps", "SuperSuit"),
+    "q_learning": ("Q-learning, compiled", "steps", "simple_rl"),
+    "q_learning_outside": ("Q-learning, step by step", "steps", "simple_rl"),
+    "rmax": ("R-MAX, 10 × 10 grid", "steps", "simple_rl"),
+    "soccer": ("solving soccer", "solves", "SciPy"),
+    "mdp_random": ("random MDP, 40,000 states", "solves", "QuantEcon"),
+    "mdp_torus": ("grid MDP, 40,000 states", "solves", "QuantEcon"),
+    "matrix": ("5 × 5 zero-sum games", "solves", "QuantEcon"),
+}
+
+
+def rates(case: str, peers: str) -> list[list[float]]:
+    """[round, side], coplay first."""
+    cores = 2 if case == "batch_on_two_threads" else 1
+    sides = [
+        subprocess.Popen(
+            [python, Path(__file__).with_name(script), case],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+            preexec_fn=lambda: pin(cores),
+        )
+        for python, script in ((sys.executable, "ours.py"), (peers, "peers.py"))
+    ]
+
+    def one_round(side: subprocess.Popen[str]) -> float:
+        print(file=side.stdin, flush=True)
+        return float(side.stdout.readline())
+
+    with sides[0], sides[1]:
+        # The first round may overlap the other side's compiling.
+        return [[one_round(side) for side in sides] for _ in range(1 + ROUNDS)][1:]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--peers", required=True, help="the Python that has the peers installed")
+    parser.add_argument("cases", nargs="*", default=CASES, metavar="CASE")
+    options = parser.parse_args()
+    where = [options.peers, "-c", "import sysconfig; print(sysconfig.get_path('purelib'), end='')"]
+    os.environ["PEER_PACKAGES"] = subprocess.check_output(where, text=True)
+    print("| work | unit | coplay | peer | ratio (lowest to highest) |\n|---|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as folder:
+        path = os.environ["SOCCER_MODEL"] = str(Path(folder, "soccer.npz"))
+        np.savez(path, **dynamics(make_task("coplay/Soccer-v0").model)._asdict())
+        for case in options.cases:
+            rounds, (title, unit, peer) = rates(case, options.peers), CASES[case]
+            ours, theirs = (f"{float(f'{x:.3g}'):,.10g}" for x in np.median(rounds, axis=0))
+            ratios = [our_rate / their_rate for our_rate, their_rate in rounds]
+            middle, low, high = (f"{f(ratios):,.1f}" for f in (statistics.median, min, max))
+            row = title, f"{unit}/s", ours, f"{peer}: {theirs}", f"**{middle}** ({low} to {high})"
+            print("|", " | ".join(row), "|", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,139 @@
+"""coplay's side of `compare.py`."""
+
+import os
+import sys
+from typing import Any
+
+import gymnasium
+import numpy as np
+import pettingzoo
+from contest import Work, matrix_games, play_parallel, random_mdp, serve, simple_rl_grid, torus_mdp
+from gymnasium.spaces import Discrete
+
+from coplay.agents import QLearning, RMax, solvers
+from coplay.agents.solvers.matrix_game import maximin, new_tableau
+from coplay.envs import TabularModel, make_batch, make_task
+from coplay.envs.compiling import kernel
+
+HUNT = "coplay/PredatorPrey-v0"
+CROWD = {"size": 130, "n_agents": 1000, "n_prey": 1000}
+GRID = "/".join(["S" + "." * 9, *["." * 10] * 8, "." * 9 + "G"])
+
+
+def _batch(num_envs: int, **settings: Any) -> Work:
+    worlds = make_batch(HUNT, num_envs, max_episode_steps=50, **settings)
+    worlds.reset(seed=0)
+    plans = np.random.default_rng(0).integers(6, size=(50, num_envs, worlds.n_agents))
+
+    def work() -> float:
+        for actions in plans:
+            worlds.step(actions)
+        return plans.size
+
+    return work
+
+
+def batch() -> Work:
+    return _batch(1024)
+
+
+batch_on_two_threads = batch
+
+
+def parallel_8() -> Work:
+    return play_parallel(pettingzoo.make("parallel", HUNT, size=12), count_agents=False)
+
+
+def parallel_1000() -> Work:
+    return play_parallel(pettingzoo.make("parallel", HUNT, **CROWD), count_agents=True)
+
+
+def arrays_1000() -> Work:
+    return _batch(1, **CROWD)
+
+
+def sb3() -> Work:
+    from coplay.baselines.sb3 import BatchVecEnv
+
+    env = BatchVecEnv(HUNT, 64)
+    env.reset()
+    plans = np.random.default_rng(0).integers(6, size=(200, 64 * 8))
+
+    def work() -> float:
+        for actions in plans:
+            env.step(actions)
+        return 64 * len(plans)
+
+    return work
+
+
+def _navigation() -> Any:
+    return gymnasium.make("coplay/Navigation-v0", map=GRID, max_episode_steps=-1)
+
+
+def q_learning() -> Work:
+    env = _navigation()
+    return lambda: QLearning(env, seed=0).learn(1_000_000).steps
+
+
+def q_learning_outside() -> Work:
+    """On the peer's own grid, behind Gymnasium's interface, so that the environment costs the same."""
+    sys.path.append(os.environ["PEER_PACKAGES"])
+    grid = simple_rl_grid()
+    names = grid.get_actions()
+
+    class Grid(gymnasium.Env):
+        observation_space, action_space = Discrete(100, start=11), Discrete(4)
+
+        def reset(self, *, seed: Any = None, options: Any = None) -> Any:
+            grid.reset()
+            return 11, {}
+
+        def step(self, action: int) -> Any:
+            reward, state = grid.execute_agent_action(names[action])
+            return 10 * state.x + state.y, reward, state.is_terminal(), False, {}
+
+    env = Grid()
+    return lambda: QLearning(env, seed=0).learn(20_000).steps
+
+
+def rmax() -> Work:
+    """From nothing, for about twice as long as it takes to know the grid."""
+    env = _navigation()
+    return lambda: RMax(env, seed=0, known_after=5).learn(5000).steps
+
+
+def soccer() -> Work:
+    model = make_task("coplay/Soccer-v0").model
+    return lambda: solvers.solve_discounted(model, 0.9, 1e-6) and 1
+
+
+def _mdp(probabilities: Any, successors: Any, rewards: Any) -> Work:
+    start = np.arange(len(rewards)) == 0
+    model = TabularModel.from_table(start, probabilities, successors, rewards[..., None, None])
+    return lambda: solvers.solve_discounted(model, 0.95, 1e-6) and 1
+
+
+def mdp_random() -> Work:
+    return _mdp(*random_mdp())
+
+
+def mdp_torus() -> Work:
+    return _mdp(*torus_mdp())
+
+
+@kernel
+def _solve_all(games: Any, row: Any, column: Any, tableau: Any) -> float:
+    total = 0.0
+    for index in range(len(games)):
+        total += maximin(games[index], row, column, tableau)
+    return total
+
+
+def matrix() -> Work:
+    games = matrix_games()
+    return lambda: _solve_all(games, np.empty(5), np.empty(5), new_tableau(5, 5)) and len(games)
+
+
+if __name__ == "__main__":
+    serve(globals())
