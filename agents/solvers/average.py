@@ -1,11 +1,12 @@
 """The long-run average of any MDP, by Howard's policy iteration (Puterman 1994, section 9.2)."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
-from scipy import sparse
+import scipy
 
-from coplay.agents.solvers.bellman import Solution
+from coplay.agents.solvers.bellman import Lookahead, Solution
 from coplay.agents.solvers.chains import TOO_SLOW, discounted_values, gain_and_bias
 from coplay.agents.solvers.discounted import solve_discounted
 from coplay.envs.compiling import Array
@@ -25,6 +26,8 @@ def solve_average(model: TabularModel) -> Solution:
     `q` is relative: r − g + P·h for the bias h, and −∞ for an action that lowers the average.
     """
     search = _Search(model)
+    if quick := _if_it_mixes_quickly(model, _TIE * search.unit):
+        return quick
     search.grow_patient()
     for moves, rewards in search.chains(most=100):
         gain, bias = gain_and_bias(moves, rewards)
@@ -48,6 +51,23 @@ def solve_patiently(model: TabularModel) -> Solution:
     return search.solution(search.least + search.unit * HAZARD * values, q)
 
 
+def _if_it_mixes_quickly(model: TabularModel, tolerance: float) -> Solution | None:
+    """A short run of value iteration, whose least and greatest gains bracket every state's average.
+    Well-connected models, which settle here, are the ones that are slowest to factor."""
+    lookahead = Lookahead(model)
+    bias, improved = np.zeros((2, model.n_states))
+    for _ in range(300):
+        lookahead.improve(bias, 1.0, improved)
+        gains = improved - bias
+        if np.ptp(gains) <= tolerance:
+            gain = float(gains.mean())
+            return Solution(
+                gain, np.full_like(bias, gain), lookahead.q - gain, lookahead.policies()
+            )
+        bias += 0.8 * (gains - gains[0])  # a full step would cycle in a periodic model
+    return None
+
+
 class _Search:
     """A policy under improvement, on a model whose rewards are rescaled to run from 0 to 1."""
 
@@ -65,7 +85,7 @@ class _Search:
         self.rewards = (paid - self.least) / self.unit
         self.origins = model.entries // model.n_joint
         leaves = (model.successors != self.origins) & (model.probabilities > 0)
-        self.moves = sparse.csr_array(
+        self.moves = scipy.sparse.csr_array(
             (model.probabilities[leaves], (model.entries[leaves], model.successors[leaves])),
             shape=(paid.size, model.n_states),
         )
@@ -78,7 +98,7 @@ class _Search:
         self.actions = hasty.policy.argmax(axis=1)
         per_step = (0.01 * hasty.values - self.least) / self.unit
         for hazard in 1e-4, HAZARD:
-            values = per_step / hazard
+            values: Array = per_step / hazard
             for moves, rewards in self.chains(most=100 + self.model.n_states):
                 values = discounted_values(moves, rewards, hazard, values)
                 worth = self.rewards + (1 - hazard) * self.expected_change(values)
@@ -86,7 +106,7 @@ class _Search:
             per_step = hazard * values
         return values
 
-    def chains(self, most: int) -> Iterator[tuple[sparse.csr_array, Array]]:
+    def chains(self, most: int) -> Iterator[tuple[Any, Array]]:
         """The moves and rewards of the present policy, until it is one that was seen before."""
         first = np.arange(self.model.n_states) * self.model.n_joint
         seen: set[int] = set()

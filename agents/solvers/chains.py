@@ -8,8 +8,7 @@ since 1 − p_ss would lose a rare exit to rounding.
 from typing import Any
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse import csgraph, linalg
+import scipy  # its submodules load on first use, which spares the other solvers' users
 
 from coplay.envs.compiling import Array, kernel
 from coplay.envs.errors import InputError
@@ -28,7 +27,7 @@ _ROUNDING = 8 * np.finfo(float).eps
 def discounted_values(moves: Any, rewards: Array, hazard: float, guess: Array) -> Array:
     """[state]: the total reward if each step is the last with probability `hazard`."""
     stay = 1 / (hazard + (1 - hazard) * moves.sum(axis=1))
-    jumps = sparse.diags_array((1 - hazard) * stay) @ moves
+    jumps = scipy.sparse.diags_array((1 - hazard) * stay) @ moves
     return _Totals(jumps, hazard * stay)(rewards * stay, guess)
 
 
@@ -36,7 +35,7 @@ def discounted_values(moves: Any, rewards: Array, hazard: float, guess: Array) -
 def gain_and_bias(moves: Any, rewards: Array) -> tuple[Array, Array]:
     """Both [state]. The bias is 0 at one state of each closed class, its home."""
     exits = moves.sum(axis=1)
-    _, classes = csgraph.connected_components(moves, connection="strong")
+    _, classes = scipy.sparse.csgraph.connected_components(moves, connection="strong")
     origins, targets = moves.nonzero()
     closed = ~np.isin(classes, classes[origins[classes[origins] != classes[targets]]])
     jumps = moves.copy()
@@ -45,7 +44,7 @@ def gain_and_bias(moves: Any, rewards: Array) -> tuple[Array, Array]:
     homes = _busiest(jumps, stay, classes, closed)
     away = np.ones(len(rewards))
     away[homes] = 0
-    solve = _Totals(sparse.diags_array(away) @ jumps, 1 - away)
+    solve = _Totals(scipy.sparse.diags_array(away) @ jumps, 1 - away)
 
     # By renewal, a class's gain is what a round trip from its home pays over how long it takes.
     gain = np.zeros(classes.max() + 1)
@@ -71,10 +70,10 @@ def _busiest(jumps: Any, stay: Array, classes: Array, closed: Array) -> Array:
 
 def _factor(jumps: Any) -> Any:
     """Nearly I − `jumps`: the shift keeps the factors from being singular."""
-    matrix = ((1 + 1e-14) * sparse.eye_array(jumps.shape[0]) - jumps).tocsc()
+    matrix = ((1 + 1e-14) * scipy.sparse.eye_array(jumps.shape[0]) - jumps).tocsc()
     if jumps.shape[0] <= _SMALL:
-        return linalg.splu(matrix, diag_pivot_thresh=0)
-    return linalg.spilu(matrix, 1e-2, 10, permc_spec="NATURAL", diag_pivot_thresh=0)
+        return scipy.sparse.linalg.splu(matrix, diag_pivot_thresh=0)
+    return scipy.sparse.linalg.spilu(matrix, 1e-2, 10, permc_spec="NATURAL", diag_pivot_thresh=0)
 
 
 class _Totals:
@@ -105,8 +104,10 @@ class _Totals:
         def apply(y: Array) -> Array:
             return self.differences(self.factors.solve(y * slack)) / slack
 
-        operator = linalg.LinearOperator(self.jumps.shape, apply, dtype=float)
-        y, _ = linalg.gmres(operator, residual, rtol=1e-7, atol=0.5, restart=100, maxiter=1)
+        operator = scipy.sparse.linalg.LinearOperator(self.jumps.shape, apply, dtype=float)
+        y, _ = scipy.sparse.linalg.gmres(
+            operator, residual, rtol=1e-7, atol=0.5, restart=100, maxiter=1
+        )
         correction: Array = self.factors.solve(y * slack)
         return correction
 

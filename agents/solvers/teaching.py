@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from coplay.agents.solvers.average import HAZARD, solve_average, solve_patiently
 from coplay.agents.solvers.bellman import Lookahead, Solution, check_discount
 from coplay.agents.solvers.discounted import solve_discounted
 from coplay.agents.solvers.horizon import induction
@@ -99,9 +100,6 @@ def discount_for(discount: float | None, horizon: int | None, average: bool, usu
 def _plan_average(task: Teaching, unsettled: int) -> tuple[float, Plan]:
     """A cold student may need 10^20 steps to leave a habit. That is no long run that anyone sees,
     so a student on a grid is averaged over 1 / HAZARD steps, and a finite one for ever."""
-    # SciPy's sparse solvers are slow to import, and only this criterion needs them.
-    from coplay.agents.solvers.average import HAZARD, solve_average, solve_patiently
-
     if len(task.lesson.rho):
         solution = solve_average(task.model)
         return solution.value, _Draft.of(solution).plan()

@@ -77,6 +77,18 @@ def test_a_large_slow_model_meets_the_optimality_equation():
     assert solve_patiently(model).value == pytest.approx(solution.value, abs=1e-5)
 
 
+def test_a_large_well_connected_model_meets_the_optimality_equation():
+    rng, size = np.random.default_rng(0), 20_000
+    chances, successors = rng.dirichlet([1] * 3, (size, 2)), rng.integers(size, size=(size, 2, 3))
+    rewards = rng.normal(size=(size, 2))
+    start = np.arange(size) == 0
+    model = TabularModel.from_table(start, chances, successors, rewards[..., None, None])
+    solution = solve_average(model)
+    bias = solution.q.max(axis=1)
+    best = (rewards + (chances * bias[successors]).sum(axis=2)).max(axis=1)
+    assert np.abs(best - bias - solution.value).max() < 1e-7
+
+
 def test_models_with_no_average_are_refused():
     with pytest.raises(InputError, match=r"can end \(state 0, action 0\)"):
         solve_average(mdp([[[1]]], [[1]], ends=True))
