@@ -57,7 +57,7 @@ class Learner(ABC, Generic[SettingsT]):
     def predict(self, observation: Any) -> Any:
         """The action, or a team's actions, without exploration."""
 
-    def start_episode(self) -> None:  # noqa: B027
+    def start_episode(self) -> None:
         """Tell `predict` that a new episode begins. Only learners with a memory care."""
 
     def metrics(self) -> dict[str, float]:

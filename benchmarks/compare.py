@@ -1,4 +1,4 @@
-"""coplay beside its peers: `make bench`, or `python benchmarks/compare.py --peers PYTHON [CASE...]`.
+"""coplay beside its peers: `make bench`, or `compare.py --peers PYTHON [CASE...]`.
 
 The two sides take turns on the same cores, and each pair of rounds gives one ratio.
 """

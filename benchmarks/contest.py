@@ -59,7 +59,7 @@ def matrix_games() -> Any:
 
 
 def play_parallel(env: Any, count_agents: bool) -> Work:
-    """Fifty steps of random actions, drawn beforehand, through a PettingZoo Parallel environment."""
+    """Fifty steps of random actions, drawn beforehand, through PettingZoo Parallel."""
     env.reset(seed=0)
     rng = np.random.default_rng(0)
     sizes = [env.action_space(agent).n for agent in env.possible_agents]

@@ -77,7 +77,7 @@ def q_learning() -> Work:
 
 
 def q_learning_outside() -> Work:
-    """On the peer's own grid, behind Gymnasium's interface, so that the environment costs the same."""
+    """On the peer's own grid, as a Gymnasium `Env`, so that the environment costs the same."""
     sys.path.append(os.environ["PEER_PACKAGES"])
     grid = simple_rl_grid()
     names = grid.get_actions()

@@ -81,7 +81,7 @@ def sb3() -> Work:
     import supersuit
 
     class Idle(pettingzoo.ParallelEnv):
-        metadata, render_mode = {"name": "idle"}, None  # noqa: RUF012
+        metadata, render_mode = {"name": "idle"}, None
         agents = possible_agents = [f"agent_{index}" for index in range(8)]  # noqa: RUF012
         seen = gymnasium.spaces.Box(0, 1, (5, 5, 2), np.uint8)
         choices, view = gymnasium.spaces.Discrete(6), np.zeros((5, 5, 2), np.uint8)

@@ -1,4 +1,4 @@
-"""The whole product, through each interface, small and large: `python benchmarks/survey.py [PART...]`."""
+"""The whole product, through each interface, small and large: `survey.py [PART...]`."""
 
 import copy
 import os

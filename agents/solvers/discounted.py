@@ -59,7 +59,7 @@ def solve_discounted(model: TabularModel, discount: float, tolerance: float = 1e
 
 
 class _Follower:
-    """The chain of an MDP's greedy policy, with its rows together so that they stay in the cache."""
+    """The chain of an MDP's greedy policy, with its rows packed to stay in the cache."""
 
     def __init__(self, lookahead: Lookahead, model: TabularModel) -> None:
         states, sizes = model.n_states, np.diff(model.offsets)

@@ -34,7 +34,7 @@ class CompiledArena(Arena):
 
     def play(self, first: Player, second: Player, steps: int, returns: Array = NO_RETURNS) -> int:
         batch, count = self.batch, self.batch.n_agents
-        kinds = (type(x) for x in (batch.params, batch.worlds, first.memory, second.memory))
+        kinds: Any = map(type, (batch.params, batch.worlds, first.memory, second.memory))
         loop = _loop(batch.task.rules, first.mind, second.mind, batch.task.compiled, *kinds)
         return loop(
             (tuple(batch.params), tuple(batch.worlds), batch.rngs[0], batch.elapsed, batch.limit),

@@ -82,4 +82,4 @@ def _parts(whole: Any) -> list[Any]:
 def _digits(point: Any) -> list[Any]:
     if isinstance(point, dict | tuple):
         return [digit for part in _parts(point) for digit in _digits(part)]
-    return np.ravel(point).tolist()
+    return list(np.ravel(point).tolist())

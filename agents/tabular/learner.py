@@ -1,30 +1,27 @@
-"""What the tabular learners share: finding an arena, seating an opponent, playing and saving."""
+"""What the tabular learners share: seating an opponent, playing and saving."""
 
 import contextlib
 from abc import abstractmethod
 from typing import Any, ClassVar, Literal, Self, TypeVar
 
-import gymnasium
 import numpy as np
-import pettingzoo
 from pydantic import Field
 
 from coplay.agents import learner_type
 from coplay.agents.learner import Learner
 from coplay.agents.solvers.bellman import require_fixed_sum
 from coplay.agents.solvers.policies import best_response, exploitability
-from coplay.agents.tabular.arena import EPISODES, TOTAL, Arena
+from coplay.agents.tabular.arena import EPISODES, TOTAL
 from coplay.agents.tabular.compiled_arena import CompiledArena
 from coplay.agents.tabular.indexing import Indexer
-from coplay.agents.tabular.outside_arena import GymnasiumArena, ParallelArena, TeamArena
+from coplay.agents.tabular.opening import open_arena
+from coplay.agents.tabular.outside_arena import TeamArena
 from coplay.agents.tabular.player import Fixed, Mind, Player
 from coplay.envs.compiling import Array
 from coplay.envs.errors import InputError
-from coplay.envs.faces.native import native_task
 from coplay.envs.randomness import choose, streams
 from coplay.envs.settings import Settings, whole_number
 from coplay.envs.tabular.task import Game
-from coplay.envs.tabular.validation import distributions
 
 _CHUNK = 1 << 18
 """Compiled code cannot be interrupted, so it returns to Python after this many steps."""
@@ -59,7 +56,7 @@ SettingsT = TypeVar("SettingsT", bound=TabularSettings)
 
 
 class TabularLearner(Learner[SettingsT]):
-    """A subclass supplies a `mind`, the `memory` that it works on, and the `policy` it has found."""
+    """A subclass supplies a `mind`, the `memory` that it works on, and the `policy` found."""
 
     mind: ClassVar[Mind]
     needs_fixed_sum: ClassVar[bool] = False
@@ -102,10 +99,9 @@ class TabularLearner(Learner[SettingsT]):
         strategy = self._strategy(self._states.number(observation))
         return self._actions.point(choose(self._predict_rng, strategy))
 
+    @abstractmethod
     def _strategy(self, state: int) -> Array:
-        """One row of `policy`; a subclass overrides this if the whole is costly."""
-        row: Array = self.policy[state]
-        return row
+        """One row of `policy`."""
 
     def metrics(self) -> dict[str, float]:
         """The reward collected while learning, in all and per step, and in one of our fixed-sum
@@ -122,7 +118,7 @@ class TabularLearner(Learner[SettingsT]):
         return metrics
 
     def _attach(self, env: Any) -> dict[str, Any]:
-        arena = self.arena = _open(env, self.settings.player, self.seed)
+        arena = self.arena = open_arena(env, self.settings.player, self.seed)
         self._env, task = env, arena.task
         if self.settings.opponent is not None and not arena.two_sided:
             raise InputError("the opponent setting needs a two-player game, unwrapped or Parallel")
@@ -163,24 +159,13 @@ class TabularLearner(Learner[SettingsT]):
         if name in (None, "random", "minimax", "best_response"):
             if name in ("minimax", "best_response") and not isinstance(self.arena.task, Game):
                 raise InputError(f"the opponent {name!r} needs one of our games, for its model")
-            policy = self._usual_policy("random" if name == "best_response" else name)
+            policy = self.arena.opponent_policy("random" if name == "best_response" else name)
             return Fixed(policy, streams(self.seed, 1, _OPPONENT)[0])
         kind: Any = type(self) if name == "self" else learner_type(str(name))
         settings = self.settings.given() if name == "self" else {"discount": self.discount}
         settings |= {"opponent": None, "player": 1 - self.player}
         rival: Player = kind(self._env, seed=streams(self.seed, 1, _RIVAL).item(), **settings)
         return rival
-
-    def _usual_policy(self, name: str | None = None) -> Array:
-        """That of the named opponent; with no name, of the environment's own or a random one."""
-        game = self.arena.task
-        if isinstance(game, Game) and self.arena.two_sided:
-            if name == "minimax":
-                return game.against(name, self.player).opponent_policy
-            if name is None and game.opponent is not None and game.player == self.player:
-                return game.opponent_policy
-        states, replies = self.arena.states[1].n, self.arena.actions[1].n
-        return np.full((states if self.arena.two_sided else 1, replies), 1 / replies)
 
     def _seat(self, guest: Any) -> Player:
         if not self.arena.two_sided:
@@ -190,12 +175,7 @@ class TabularLearner(Learner[SettingsT]):
             if guest.player == self.player or guest.shape != (*shape, self.shape[1]):
                 raise InputError(f"the opponent must be player={1 - self.player} of the same game")
             return guest
-        game = self.arena.task
-        if isinstance(game, Game):
-            policy = game.against(guest, self.player).opponent_policy
-        else:
-            policy = distributions("the opponent's policy", guest, shape)
-        return Fixed(policy, self.rival.memory.rng)
+        return Fixed(self.arena.opponent_policy(guest), self.rival.memory.rng)
 
     def _learn(self, steps: int) -> None:
         if self.settings.opponent != "best_response":
@@ -225,7 +205,7 @@ class TabularLearner(Learner[SettingsT]):
         """Against the environment's own opponent, or a random one, whoever it trained against."""
         arena, returns = self.arena.fresh(seed), np.zeros(episodes)
         own = Fixed(self.policy, streams(seed, 1, _LEARNER)[0])
-        other = Fixed(self._usual_policy(), streams(seed, 1, _OPPONENT)[0])
+        other = Fixed(self.arena.opponent_policy(), streams(seed, 1, _OPPONENT)[0])
         while arena.tally[EPISODES] < episodes:
             arena.play(own, other, _CHUNK, returns)
         return returns
@@ -257,22 +237,3 @@ def _packed(prefix: str, values: dict[str, Any]) -> dict[str, Array]:
 
 def _unpacked(prefix: str, arrays: dict[str, Array]) -> dict[str, Array]:
     return {k.partition(".")[2]: v for k, v in arrays.items() if k.startswith(f"{prefix}.")}
-
-
-def _open(env: Any, player: int | None, seed: int) -> Arena:
-    """The compiled loop where it would change nothing, and otherwise step by step."""
-    native = native_task(env)
-    if native is not None:
-        task, limit = native
-        if isinstance(task, Game):
-            return CompiledArena(task, limit, task.player if player is None else player, seed)
-        if len(task.action_counts) == 1:
-            return CompiledArena(task, limit, 0, seed)
-        return TeamArena(task, limit, seed)
-    if isinstance(env, gymnasium.Env):
-        return GymnasiumArena(env, seed)
-    if isinstance(env, pettingzoo.ParallelEnv):
-        return ParallelArena(env, player or 0, seed)
-    raise InputError(
-        f"a tabular learner needs a Gymnasium Env or a PettingZoo ParallelEnv, not {type(env).__name__}"
-    )

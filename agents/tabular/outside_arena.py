@@ -47,8 +47,8 @@ class OutsideArena(Arena):
         """States, rewards, the reply that was really played, terminated and truncated."""
 
     def play(self, first: Player, second: Player, steps: int, returns: Array = NO_RETURNS) -> int:
-        kinds = type(first.memory), type(second.memory)
-        decide, respond = _kernels(first.mind, second.mind, self.two_sided, *kinds)  # type: ignore[arg-type]
+        kinds: Any = type(first.memory), type(second.memory)
+        decide, respond = _kernels(first.mind, second.mind, self.two_sided, *kinds)
         memories = tuple(first.memory), tuple(second.memory)
         respond = specialised(respond, *memories, self.tally, returns, *_EXAMPLE)
         step, tally, move = self._step, self.tally, None

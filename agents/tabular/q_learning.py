@@ -154,4 +154,4 @@ class QLearning(TabularLearner[QLearningSettings]):
 
 
 def _first_best(q: Array) -> Array:
-    return np.equal.outer(q.argmax(axis=-1), np.arange(q.shape[-1])).astype(np.float64)
+    return np.asarray(np.equal.outer(q.argmax(axis=-1), np.arange(q.shape[-1])), np.float64)

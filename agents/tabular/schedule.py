@@ -17,11 +17,15 @@ class Schedule(Settings):
     start: float
     end: float = 0.0
     factor: float | None = Field(
-        None, gt=0, le=1, description="The gap to `end` shrinks by this factor each step."
+        default=None, gt=0, le=1, description="The gap to `end` shrinks by this factor each step."
     )
-    steps: int | None = Field(None, gt=0, description="A straight line, over this many steps.")
+    steps: int | None = Field(
+        default=None, gt=0, description="A straight line, over this many steps."
+    )
     power: float | None = Field(
-        None, gt=0, description="The gap is divided by nᵖ at the nth visit to a state or entry."
+        default=None,
+        gt=0,
+        description="The gap is divided by nᵖ at the nth visit to a state or entry.",
     )
 
     @model_validator(mode="after")

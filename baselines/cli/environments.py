@@ -92,9 +92,10 @@ def check(env_id: str, settings: dict[str, Any], imports: tuple[str, ...]) -> No
     from coplay.baselines.runs.environments import full_id
     from coplay.baselines.runs.imports import import_all
     from coplay.envs import contract
+    from coplay.envs.contract.drivers import drivers
 
     import_all(imports)
-    results = contract.check(full_id(env_id), **settings)
+    results = contract.check(env_id if drivers(env_id) else full_id(env_id), **settings)
     colours = {"pass": "green", "fail": "red", "warn": "yellow"}
     for result in results:
         status = click.style(f"{result.status:<4}", fg=colours.get(result.status))

@@ -6,15 +6,13 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from coplay.agents import solvers
-from coplay.agents.tabular.minimax_q import MinimaxQ
+from coplay.agents import learner_type, solvers
 from coplay.agents.tabular.q_learning import QLearning
 from coplay.baselines.figures import curve
 from coplay.baselines.results import Results
 from coplay.envs import make_task
 from coplay.envs.compiling import Array
 from coplay.envs.tabular.model import TabularModel
-from coplay.envs.tabular.soccer import Soccer
 
 LITTMAN: dict[str, Any] = {
     "discount": 0.9,
@@ -36,11 +34,11 @@ def share_won(model: TabularModel, policy: Array, other: Array) -> float:
 
 def littman(seed: int, learner: str, opponent: str, steps: int = 1_000_000) -> dict[str, float]:
     """Littman's experiment: train, freeze, then face a random player and a trained challenger."""
-    game = Soccer()
+    game: Any = make_task("coplay/Soccer-v0")
     if learner == "exact":
         policy = solvers.solve_discounted(game.model, 0.9).policy
     else:
-        kind = {"minimax-q": MinimaxQ, "q-learning": QLearning}[learner]
+        kind: Any = learner_type(learner)
         policy = kind(game, seed=2 * seed, opponent=opponent, **LITTMAN).learn(steps).policy
     challenger = QLearning(game, seed=2 * seed + 1, player=1, **LITTMAN).learn(steps, policy)
     others = {
@@ -64,7 +62,7 @@ def average_payoff(results: Results) -> Figure:
     value = solvers.solve_ergodic(model).value
     axes.axhline(value, color="black", linestyle=":", label=f"the game's value, {value:.3f}")
     axes.set(xlabel="steps", ylabel="average payoff so far")
-    axes.legend()
+    axes.legend(loc="lower right")
     return figure
 
 

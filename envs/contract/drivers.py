@@ -1,4 +1,4 @@
-"""The four APIs behind one small interface, so that each promise is checked by one piece of code."""
+"""The four APIs behind one small interface, so that each promise is checked only once."""
 
 import copy
 from abc import ABC, abstractmethod
@@ -142,7 +142,7 @@ class Cycle(Parallel):
         return moment
 
     def _turn(self, agent: str, observation: Any, info: dict[str, Any]) -> Any:
-        """Turn-based games refuse masked actions, so a masked one moves on to the next legal one."""
+        """Turn-based games refuse masked actions, so those move on to the next legal one."""
         action = self._sample(agent, self.env.action_space(agent))
         mask = (observation if isinstance(observation, dict) else info).get("action_mask")
         return action if mask is None else (action + np.roll(mask, -action).argmax()) % len(mask)
@@ -156,7 +156,7 @@ class Cycle(Parallel):
 def drivers(env_id: str) -> list[type[Driver]]:
     """Those of the APIs with which `env_id` is registered."""
     spec = gymnasium.registry.get(env_id)
-    registered = {
+    registered: dict[Any, bool] = {
         Single: spec is not None,
         Vector: spec is not None and spec.vector_entry_point is not None,
         Parallel: env_id in pettingzoo.parallel_registry,

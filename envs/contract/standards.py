@@ -39,7 +39,7 @@ def standard_checks(env_id: str, found: list[type[Driver]], **settings: Any) -> 
 
 
 def _windowless(check: Check) -> Check:
-    return patch.dict(os.environ, SDL_VIDEODRIVER="dummy")(check)  # type: ignore[no-any-return]
+    return patch.dict(os.environ, SDL_VIDEODRIVER="dummy")(check)
 
 
 def _render_test(aec: Callable[..., Any]) -> None:

@@ -54,11 +54,11 @@ class _DrawnAsMatrix(Game):
         canvas = Canvas(2 * panel + 10, rows * CELL_HEIGHT + 130)
         title = ", now in ".join(self.describe(world).splitlines()[: min(model.n_states, 2)])
         canvas.text(16, 20, title, 15, anchor="lm")
+        # With several states, the last actions were played in another one's matrix.
+        played = world.actions.tolist() if model.n_states == 1 else [-1, -1]
         for player in 0, 1:
             canvas.text(player * panel + 40, 52, f"player {player} gets", anchor="lm")
-            draw_payoffs(
-                canvas, player * panel + 40, 90, payoffs[..., player], world.actions.tolist()
-            )
+            draw_payoffs(canvas, player * panel + 40, 90, payoffs[..., player], played)
         caption = "player 0 picks the row, and player 1 the column"
         canvas.text(16, canvas.image.height - 18, caption, 13, anchor="lm")
         return canvas.pixels()

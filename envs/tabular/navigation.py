@@ -20,7 +20,7 @@ _STEPS = np.array([(0, 1), (1, 0), (0, -1), (-1, 0)])
 
 
 def read_map(text: str) -> Array:
-    """The symbols [row, column]. Rows end at a line break or a slash; spaces and case are ignored."""
+    """The symbols [row, column]. A line break or slash ends a row; spaces and case are ignored."""
     lines = re.split(r"[\r\n/]", text.removeprefix("\ufeff").upper())
     rows = list(filter(None, ("".join(line.split()) for line in lines)))
     check_size(sum(map(len, rows)) * 4 * 3)
@@ -65,7 +65,7 @@ class Navigation(TabularTask):
     def build(self) -> TabularModel:
         symbols = self.symbols.ravel()
         moves = self._moves()
-        successors = moves[:, (np.arange(4)[:, None] + [0, 1, -1]) % 4]
+        successors = moves[:, [[way, (way + 1) % 4, (way - 1) % 4] for way in range(4)]]
         chances = np.broadcast_to([1 - self.slip, self.slip / 2, self.slip / 2], successors.shape)
         reached, in_play = symbols[successors], np.isin(symbols, [".", "S"])[:, None, None]
         rewards = np.select(

@@ -27,7 +27,12 @@ def draw_payoffs(canvas: Canvas, x: float, y: float, matrix: Array, played: Sequ
             left, top, payoff = x + j * CELL_WIDTH, y + i * CELL_HEIGHT, matrix[row, column]
             tint = (*(GREEN if payoff > 0 else RED), int(130 * (abs(payoff) / scale)))
             canvas.box(left, top, CELL_WIDTH, CELL_HEIGHT, fill=tint, outline=FAINT)
-            canvas.text(left + CELL_WIDTH / 2, top + CELL_HEIGHT / 2, f"{payoff:.4g}", 15)
+            canvas.text(
+                left + CELL_WIDTH / 2,
+                top + CELL_HEIGHT / 2,
+                f"{payoff:.{4 if abs(payoff) >= 1 else 2}g}",
+                15,
+            )
             if [row, column] == list(played):
                 canvas.box(left, top, CELL_WIDTH - 1, CELL_HEIGHT - 1, outline=INK, width=3)
     for j, column in enumerate(columns):
