@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 import scipy
 
-from coplay.agents.solvers.bellman import Lookahead, Solution
+from coplay.agents.solvers.bellman import Solution
 from coplay.agents.solvers.chains import TOO_SLOW, discounted_values, gain_and_bias
 from coplay.agents.solvers.discounted import solve_discounted
+from coplay.agents.solvers.ergodic import relative_iteration
 from coplay.envs.compiling import Array
 from coplay.envs.errors import InputError
 from coplay.envs.tabular.model import TabularModel
@@ -26,8 +27,10 @@ def solve_average(model: TabularModel) -> Solution:
     `q` is relative: r − g + P·h for the bias h, and −∞ for an action that lowers the average.
     """
     search = _Search(model)
-    if quick := _if_it_mixes_quickly(model, _TIE * search.unit):
-        return quick
+    # Well-connected models, which settle in a few steps, are the ones that are slowest to factor.
+    quick, least, most = relative_iteration(model, _TIE * search.unit, 300)
+    if most - least <= _TIE * search.unit:
+        return quick._replace(values=np.full(model.n_states, quick.value), q=quick.q - quick.value)
     search.grow_patient()
     for moves, rewards in search.chains(most=100):
         gain, bias = gain_and_bias(moves, rewards)
@@ -51,23 +54,6 @@ def solve_patiently(model: TabularModel) -> Solution:
     return search.solution(search.least + search.unit * HAZARD * values, q)
 
 
-def _if_it_mixes_quickly(model: TabularModel, tolerance: float) -> Solution | None:
-    """A short run of value iteration, whose least and greatest gains bracket every state's average.
-    Well-connected models, which settle here, are the ones that are slowest to factor."""
-    lookahead = Lookahead(model)
-    bias, improved = np.zeros((2, model.n_states))
-    for _ in range(300):
-        lookahead.improve(bias, 1.0, improved)
-        gains = improved - bias
-        if np.ptp(gains) <= tolerance:
-            gain = float(gains.mean())
-            return Solution(
-                gain, np.full_like(bias, gain), lookahead.q - gain, lookahead.policies()
-            )
-        bias += 0.8 * (gains - gains[0])  # a full step would cycle in a periodic model
-    return None
-
-
 class _Search:
     """A policy under improvement, on a model whose rewards are rescaled to run from 0 to 1."""
 
@@ -80,7 +66,7 @@ class _Search:
                 f"an episode can end ({place}), so there is no long-run average; use a discount "
                 "or a horizon"
             )
-        paid = model.expect(model.rewards[:, 0]).reshape(model.n_states, -1)
+        paid = model.expected_rewards[0].reshape(model.n_states, -1)
         self.model, self.least, self.unit = model, paid.min(), np.ptp(paid) or 1.0
         self.rewards = (paid - self.least) / self.unit
         self.origins = model.entries // model.n_joint

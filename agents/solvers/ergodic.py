@@ -14,27 +14,34 @@ _MOST_STEPS = 100_000
 
 
 def solve_ergodic(model: TabularModel, tolerance: float = 1e-9) -> Solution:
-    """The maximin average payoff, by relative value iteration. `values` are the states' biases.
-
-    The least and the greatest one-step gain bracket the answer. Moving only half way each time
-    lets them meet in periodic games too.
-    """
+    """The maximin average payoff, within `tolerance` × the largest. `values` are the biases."""
     require_fixed_sum(model, "the solver")
     if model.ends.any():
         raise InputError("episodes end in this game, so it has no long-run average")
+    tolerance *= np.abs(model.expected_rewards[0]).max()
+    solution, least, most = relative_iteration(model, tolerance, _MOST_STEPS)
+    if most - least > tolerance:
+        raise InputError(
+            f"the game is not ergodic: its average payoff is {least:.4g} from some states and "
+            f"{most:.4g} from others"
+        )
+    return solution
+
+
+def relative_iteration(
+    model: TabularModel, tolerance: float, steps: int
+) -> tuple[Solution, float, float]:
+    """Relative value iteration, and the least and the greatest one-step gain that it ends with.
+    Those bracket every state's average, and it stops once they are within `tolerance`."""
     lookahead = Lookahead(model)
-    values, improved = np.zeros((2, model.n_states))
-    scale = max(np.abs(lookahead.table.rewards).max(), 1.0)
-    for _ in range(_MOST_STEPS):
-        lookahead.improve(values, 1.0, improved)
-        gains = improved - values
-        if np.ptp(gains) <= tolerance * scale:
-            return lookahead.solution(values)._replace(value=float(gains.mean()))
-        values += (gains - gains[0]) / 2
-    raise InputError(
-        f"the game is not ergodic: its average payoff is {gains.min():.4g} from some states and "
-        f"{gains.max():.4g} from others"
-    )
+    bias, improved = np.zeros((2, model.n_states))
+    for _ in range(steps):
+        lookahead.improve(bias, 1.0, improved)
+        gains = improved - bias
+        if np.ptp(gains) <= tolerance:
+            break
+        bias += 0.8 * (gains - gains[0])  # a full step would cycle in a periodic model
+    return lookahead.solution(bias)._replace(value=float(gains.mean())), gains.min(), gains.max()
 
 
 def mixing_time(model: TabularModel, policy: Any, epsilon: float, player: int = 0) -> int:
