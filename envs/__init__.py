@@ -10,7 +10,7 @@ __getattr__ = exports(
     __name__,
     {
         "Batch": "batch",
-        "Outcome": "tabular.model",
+        "Outcome": "tabular.outcomes",
         "TabularModel": "tabular.model",
     },
 )

@@ -32,6 +32,10 @@ def actions(given: Any, shape: tuple[int, int]) -> Array:
         found = "NaN" if nan else " ".join(reprlib.repr(given).split())
         raise InputError(f"actions must be integers, not {found}")
     if array.shape != shape and (*array.shape, 1) != shape:
+        if array.shape[:1] == shape[:1]:
+            raise InputError(
+                f"the actions of a world must have shape {shape[1:]}, not {array.shape[1:]}"
+            )
         raise InputError(f"actions must have shape {shape}, [env, agent], not {array.shape}")
     return array.astype(np.int64, order="C").reshape(shape)
 
@@ -100,11 +104,9 @@ def buffer(name: str, given: Any, shape: tuple[int, ...], dtype: Any) -> Array:
     return np.asarray(given)
 
 
-def fill(targets: Mapping[str, Array], sources: Mapping[str, Array], what: str) -> None:
-    """Copy each source into the target of its name, or none if any does not fit."""
+def require_alike(targets: Mapping[str, Array], sources: Mapping[str, Array], what: str) -> None:
+    """Each target needs a source of its name, shape and dtype."""
     for name, target in targets.items():
         source = sources.get(name)
         if source is None or source.shape != target.shape or source.dtype != target.dtype:
             raise InputError(f"{what} does not fit: {name} must be {target.dtype} {target.shape}")
-    for name, target in targets.items():
-        target[...] = sources[name]

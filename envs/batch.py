@@ -109,7 +109,7 @@ class Batch:
 
     @max_episode_steps.setter
     def max_episode_steps(self, steps: int | None) -> None:
-        self.limit = sys.maxsize if steps is None else whole_number("the step limit", steps, 1)
+        self.limit = min(self.task.step_limit(steps) or sys.maxsize, sys.maxsize)
 
     def reset(
         self, seed: int | Sequence[int | None] | None = None, which: Array | None = None
@@ -123,14 +123,19 @@ class Batch:
         which = everyone if which is None else arguments.world_mask(which, self.num_envs)
         if not self.started and not which.all():
             raise EpisodeError("the first reset must include every world")
-        if seed is not None or not self.started:
-            rngs = self.rngs if self.started else streams(None, self.num_envs)
+        is_seeded = self.started or self.rngs.any()
+        if seed is not None or not is_seeded:
+            rngs = self.rngs if is_seeded else streams(None, self.num_envs)
             self.rngs[which] = arguments.seeded(seed, rngs)[which]
         self.started, self.final = True, None
         observations = np.empty(self._shape, self._dtype)
         self._restart(which, everyone, observations)
         self._waiting = which is not everyone and bool(self.elapsed.min() == WAITING)
         return self._with_masks(observations, self.worlds)
+
+    def reseed(self, seed: int | None = None) -> None:
+        """Give every world new luck from here on, as a copy made for tree search needs."""
+        self.rngs[:] = streams(seed, self.num_envs)
 
     def step(self, actions: Any, out: Step | None = None) -> Step:
         """Play integer actions [env, agent]; with one agent, [env] will do.
@@ -229,7 +234,12 @@ class Batch:
 
     def restore(self, snapshot: dict[str, Array]) -> None:
         """Return to a snapshot taken from a batch of the same task and size."""
-        arguments.fill(self._arrays(), snapshot, "the snapshot")
+        arguments.require_alike(self._arrays(), snapshot, "the snapshot")
+        worlds = type(self.worlds)(*(snapshot[name] for name in self.worlds._fields))
+        if not self.task.owns(worlds):
+            raise InputError("the snapshot does not fit: it was taken under other settings")
+        for name, array in self._arrays().items():
+            array[...] = snapshot[name]
         self.started, self.final = True, None
         self._waiting = bool(self.elapsed.min() == WAITING)
 
@@ -273,12 +283,14 @@ class Batch:
 
     def _own(self, out: Step) -> tuple[Array, Array | None, Array, Array, Array]:
         """Check the caller's buffers, since the kernels will write to them unchecked."""
+        if not isinstance(out, tuple | list) or len(out) != 4:
+            raise InputError("out must be the four results of an earlier step")
         observations, rewards, terminated, truncated = out
         masks = None
         if self.task.action_mask and isinstance(observations, dict):
             shape = (*self._action_shape, self._mask_width)
-            masks = arguments.buffer("masks", observations["action_mask"], shape, np.int8)
-            observations = observations["observation"]
+            masks = arguments.buffer("masks", observations.get("action_mask"), shape, np.int8)
+            observations = observations.get("observation")
         return (
             arguments.buffer("observations", observations, self._shape, self._dtype),
             masks,

@@ -16,12 +16,16 @@ _FACES = "coplay.envs.faces"
 _SINGLE = f"{_FACES}.single:SingleEnv"
 
 
-class _NotForVectors(tuple[WrapperSpec, ...]):
-    """`gymnasium.make` applies these wrappers. `make_vec` would refuse them, but it works on a
-    deep copy of the spec, and hands its limit to the vector environment anyway."""
+class DefaultLimit(int):
+    """A step limit that the user did not choose, and which so gives way to a longer horizon."""
 
-    def __deepcopy__(self, memo: Any) -> tuple[()]:
-        return ()
+
+class _NotForVectors(tuple[WrapperSpec, ...]):
+    """Wrappers for every single environment, also those in a `SyncVectorEnv`. `make_vec` refuses
+    a native vector environment if it counts any, though ours takes the limit itself."""
+
+    def __len__(self) -> int:
+        return 0
 
 
 _ADOPT_TIME_LIMIT = _NotForVectors(
@@ -73,8 +77,8 @@ def make_task(env_id: str, **settings: Any) -> "Task":
 
 
 def make_batch(env_id: str, num_envs: int = 1, **settings: Any) -> "Batch":
-    """A `Batch` of the id. Beside the task's settings it takes `max_episode_steps` (None for no
-    limit), `autoreset_mode` and `threads`."""
+    """A `Batch` of the id. Beside the task's settings it takes `max_episode_steps`,
+    `autoreset_mode` and `threads`."""
     from coplay.envs.batch import Batch
 
     kind = task_type(env_id)
@@ -113,7 +117,7 @@ for _name, _task, _limit, _multi_agent in (
     ("MatrixGame", "tabular.matrix_game:MatrixGame", None, True),
     ("TwoStep", "tabular.two_step:TwoStep", None, True),
     ("DecTiger", "tabular.dec_tiger:DecTiger", None, True),
-    ("DecPomdp", "tabular.dec_pomdp:DecPomdp", 100, True),
+    ("DecPomdp", "tabular.dec_pomdp:DecPomdp", DefaultLimit(100), True),
 ):
     register(
         f"coplay/{_name}-v0",

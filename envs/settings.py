@@ -1,5 +1,6 @@
 """Validated, immutable settings, for environments and learners alike."""
 
+import contextlib
 import operator
 import reprlib
 from typing import Any
@@ -53,6 +54,7 @@ class Settings(BaseModel):
 
 def whole_number(name: str, value: Any, least: int) -> int:
     """`value` as an `int`, for the arguments that are not settings: seeds, counts and limits."""
-    if not hasattr(value, "__index__") or value < least:
-        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
-    return operator.index(value)
+    with contextlib.suppress(TypeError):
+        if operator.index(value) >= least:
+            return int(value)
+    raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")

@@ -10,7 +10,8 @@ from pydantic import Field
 
 from coplay.envs.compiling import Array, jitable
 from coplay.envs.errors import InputError
-from coplay.envs.settings import Settings
+from coplay.envs.registry import DefaultLimit
+from coplay.envs.settings import Settings, whole_number
 
 
 @jitable
@@ -86,6 +87,23 @@ class Task(Settings):
     @property
     def compiled(self) -> bool:
         """False if the rules call Python objects, and so must run uncompiled."""
+        return True
+
+    @property
+    def last_step(self) -> int | None:
+        """The step at which episodes really end, as opposed to being cut off."""
+        return None
+
+    def step_limit(self, given: int | None) -> int | None:
+        """The step at which episodes are cut off. None and −1 both ask for no limit."""
+        if given is None or given == -1:
+            return None
+        limit = whole_number("the step limit", given, 1)
+        return max(limit, self.last_step or 0) if isinstance(given, DefaultLimit) else limit
+
+    def owns(self, worlds: Any) -> bool:
+        """Whether worlds of the right shapes can be this task's, so that its rules keep within
+        their arrays."""
         return True
 
     def info(self, worlds: Any) -> dict[str, Array]:

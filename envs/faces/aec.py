@@ -34,6 +34,18 @@ class AECEnv(Roster, pettingzoo.AECEnv):  # type: ignore[misc]
         seen = self._seen[agent]
         return {k: v.copy() for k, v in seen.items()} if self.task.action_mask else seen.copy()
 
+    def last(self, observe: bool = True) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        if not self.agents:
+            self._require_episode()
+        agent = self.agent_selection
+        return (
+            self.observe(agent) if observe else None,
+            self._cumulative_rewards[agent],
+            self.terminations[agent],
+            self.truncations[agent],
+            self.infos[agent],
+        )
+
     def step(self, action: Any) -> None:
         self._require_episode()
         agent = self.agent_selection

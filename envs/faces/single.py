@@ -48,6 +48,16 @@ class SingleEnv(gymnasium.Env[Any, Any]):
         flags = terminated.item(), truncated.item()
         return self._present(observations), rewards.item(0), *flags, self._info()
 
+    @property
+    def np_random(self) -> np.random.Generator:
+        """The rules do not draw from it, but assigning one reseeds them, as in any other `Env`."""
+        return super().np_random
+
+    @np_random.setter
+    def np_random(self, rng: np.random.Generator) -> None:
+        self.batch.reseed(int(rng.integers(2**63)))
+        self._np_random, self._np_random_seed = rng, -1
+
     def state(self) -> Array:
         state: Array = self.batch.state()[0]
         return state
@@ -99,5 +109,6 @@ def adopt_time_limit(env: gymnasium.Env[Any, Any]) -> gymnasium.Env[Any, Any]:
     face = env.unwrapped
     if type(env) is not TimeLimit or not isinstance(face, SingleEnv) or face.spec is None:
         return env
-    face.batch.max_episode_steps = face.spec.max_episode_steps = env._max_episode_steps
+    face.batch.max_episode_steps = env._max_episode_steps
+    face.spec.max_episode_steps = face.batch.max_episode_steps
     return env.env

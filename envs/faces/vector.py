@@ -29,11 +29,10 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         **settings: Any,
     ) -> None:
         self.task = build_task(task, settings).for_one_controller()
-        limit = None if max_episode_steps == -1 else max_episode_steps  # as in `gymnasium.make`
         self.batch = Batch(
             self.task,
             num_envs,
-            max_episode_steps=limit,
+            max_episode_steps=max_episode_steps,
             autoreset_mode=autoreset_mode,
             threads=threads,
         )

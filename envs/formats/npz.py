@@ -11,7 +11,7 @@ import numpy as np
 from coplay.envs.compiling import Array
 from coplay.envs.errors import InputError
 from coplay.envs.formats.files import StrPath, existing, write_atomically
-from coplay.envs.tabular.model import TabularModel
+from coplay.envs.tabular.model import TabularModel, require_model
 from coplay.envs.tabular.validation import MAX_OUTCOMES, numbers
 
 FORMAT = 1
@@ -30,6 +30,7 @@ _DAMAGE = (
 
 def save_model(path: StrPath, model: TabularModel) -> None:
     """The states' `labels` are kept as text."""
+    require_model(model)
     arrays = {name: getattr(model, name) for name in (*_REQUIRED, *_OPTIONAL)}
     arrays["labels"] = None if model.labels is None else list(map(str, model.labels))
     arrays = {name: array for name, array in arrays.items() if array is not None}

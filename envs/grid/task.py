@@ -131,6 +131,9 @@ class GridTask(TeamTask):
             group_rewards=np.zeros(n_pieces),
         )
 
+    def owns(self, worlds: World) -> bool:
+        return bool(((worlds.cells == WALL) == (self.new_world().cells == WALL)).all())
+
     @cached_property
     def _largest_mark(self) -> int:
         return int(self.grid.mark.max())

@@ -9,7 +9,8 @@ from pydantic import Field
 
 from coplay.envs.compiling import Array
 from coplay.envs.drawing import BLUE, FAINT, GREEN, INK, ORANGE, PAPER, RED, Canvas
-from coplay.envs.tabular.model import Outcome, TabularModel
+from coplay.envs.tabular.model import TabularModel
+from coplay.envs.tabular.outcomes import Outcome
 from coplay.envs.tabular.sampler import STATE, STEPS, World
 from coplay.envs.tabular.task import TabularTeam
 

@@ -5,7 +5,8 @@ from typing import ClassVar
 
 from coplay.envs.compiling import Array
 from coplay.envs.drawing import BLUE, FAINT, INK, PAPER, Canvas
-from coplay.envs.tabular.model import Outcome, TabularModel
+from coplay.envs.tabular.model import TabularModel
+from coplay.envs.tabular.outcomes import Outcome
 from coplay.envs.tabular.sampler import STATE, World
 from coplay.envs.tabular.task import TabularTask
 

@@ -1,7 +1,7 @@
 """Stochastic games in general, repeated games, and the Big Match."""
 
 import dataclasses
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,7 +13,8 @@ from coplay.envs.drawing import Canvas
 from coplay.envs.errors import InputError, unknown
 from coplay.envs.formats.npz import load_model
 from coplay.envs.formats.payoffs import names_a_file, read_payoffs
-from coplay.envs.tabular.model import Outcome, TabularModel
+from coplay.envs.tabular.model import TabularModel
+from coplay.envs.tabular.outcomes import Outcome, listed
 from coplay.envs.tabular.payoff_picture import CELL_HEIGHT, CELL_WIDTH, MOST_SHOWN, draw_payoffs
 from coplay.envs.tabular.sampler import STATE, World
 from coplay.envs.tabular.task import Game
@@ -70,7 +71,7 @@ class RepeatedGame(_DrawnAsMatrix):
     game: Any = Field(
         "matching_pennies",
         description=f"One of {', '.join(NAMED_GAMES)}; player 0's payoffs in a zero-sum game; a "
-        "matrix with a pair in each cell; a pair of NumPy matrices; or a .nfg or .csv file.",
+        "matrix with a pair in each cell; a tuple of two matrices; or a .nfg or .csv file.",
     )
 
     def build(self) -> TabularModel:
@@ -87,9 +88,20 @@ class RepeatedGame(_DrawnAsMatrix):
             if game not in NAMED_GAMES:
                 raise unknown("game", game, NAMED_GAMES)
             return NAMED_GAMES[game]
-        if isinstance(game, tuple | list) and [getattr(m, "ndim", 0) for m in game] == [2, 2]:
-            return np.moveaxis(numbers("game", game, None, np.float64), 0, -1)
-        return game
+        payoffs = numbers("game", game, None, np.float64)
+        return np.moveaxis(payoffs, 0, -1) if _is_two_matrices(game, payoffs.shape) else payoffs
+
+
+def _is_two_matrices(game: Any, shape: tuple[int, ...]) -> bool:
+    """As opposed to one matrix with a pair in each cell. If the shape allows both, the pair is
+    whatever was typed as a tuple, or as a list of two arrays."""
+    if len(shape) != 3 or shape[0] != 2:
+        return False
+    if shape[2] != 2:
+        return True
+    if isinstance(game, tuple):
+        return not isinstance(game[0][0], tuple)
+    return isinstance(game, list) and isinstance(game[0], np.ndarray)
 
 
 class BigMatch(_DrawnAsMatrix):
@@ -135,8 +147,8 @@ class StochasticGame(_DrawnAsMatrix):
             {"transitions", "rewards", "start"},
             {"outcomes", "n_actions", "start"},
             {"game"},
+            {"n_states", "n_actions", "branching", "seed", "start"},
         ]
-        sources.append({"n_states", "n_actions", "branching", "seed", "start"})
         given = self.model_fields_set & set().union(*sources)
         if not any(given <= source for source in sources):
             raise ValueError(
@@ -151,7 +163,7 @@ class StochasticGame(_DrawnAsMatrix):
         if self.game is not None:
             return _as_game(self.game)
         if self.outcomes is not None:
-            start = self.start if isinstance(self.start, dict) else {self.start: 1.0}
+            start = {self.start: 1.0} if isinstance(self.start, Hashable) else self.start
             return TabularModel.from_outcomes(self._paired_outcomes, start, counts)
         if self.transitions is None:
             return self._random((self.n_states, *counts))
@@ -167,12 +179,10 @@ class StochasticGame(_DrawnAsMatrix):
 
     def _paired_outcomes(self, *entry: Any) -> Iterator[Outcome]:
         assert self.outcomes is not None
-        for given in self.outcomes(*entry):
-            outcome = Outcome(*given)
+        for outcome in listed(self.outcomes, *entry):
             reward: Any = outcome.reward
-            yield (
-                outcome if np.iterable(reward) else outcome._replace(reward=(reward, 0.0 - reward))
-            )
+            is_single = not np.iterable(reward) and reward is not None
+            yield outcome._replace(reward=(reward, 0.0 - reward)) if is_single else outcome
 
     def _random(self, shape: tuple[int, ...]) -> TabularModel:
         """Payoffs in [0, 1] that sum to 1. Every entry can lead on round a ring of all the states,

@@ -1,29 +1,18 @@
 """The sparse model that the sampler, the exact solvers and R-MAX share."""
 
 import math
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
-from itertools import pairwise, product
-from typing import Any, NamedTuple, Self
+from itertools import pairwise
+from typing import Any, Self
 
 import numpy as np
 
 from coplay.envs.compiling import Array
 from coplay.envs.errors import InputError
-from coplay.envs.tabular.validation import MAX_LISTED, check_size, distributions, numbers
-
-
-class Outcome(NamedTuple):
-    """One thing that may follow a joint action."""
-
-    probability: float
-    state: Hashable
-    reward: float | Sequence[float] = 0.0
-    """One number that every player gets, or one for each."""
-    ends: bool = False
-    observations: Sequence[int] | None = None
-    """What each player sees, in a partly observable model."""
+from coplay.envs.tabular.outcomes import Outcomes, explore
+from coplay.envs.tabular.validation import check_size, distributions, numbers
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -140,19 +129,31 @@ class TabularModel:
         name = state if self.labels is None else self.labels[state]
         return f"state {name}, action {actions[0] if len(actions) == 1 else tuple(actions)}"
 
+    def seat(self, player: int) -> int:
+        """`player`, checked."""
+        if player not in range(self.n_players):
+            raise InputError(f"player must be from 0 to {self.n_players - 1}, not {player!r}")
+        return int(player)
+
     def policy(self, given: Any, player: int = 0) -> Array:
         """Check a stationary policy, actions [state] or probabilities [state, action], and return
         the probabilities."""
-        count = self.action_counts[player]
-        if numbers("the policy", given, None, np.float64).ndim == 1:
-            chosen = numbers("the policy", given, (self.n_states,), np.int64, count)
-            return np.equal.outer(chosen, np.arange(count)).astype(np.float64)
-        return distributions("the policy", given, (self.n_states, count))
+        count = self.action_counts[self.seat(player)]
+        array = numbers("the policy", given, None, np.float64)
+        if array.shape == (self.n_states,):
+            return one_hot(numbers("the policy", given, None, np.int64, count), count)
+        if np.atleast_2d(array).shape != (self.n_states, count):
+            raise InputError(
+                f"the policy must be actions of shape ({self.n_states},) or probabilities of shape "
+                f"({self.n_states}, {count}), not {array.shape}"
+            )
+        return distributions("the policy", np.atleast_2d(array), None)
 
     def against(self, policy: Any, player: int = 0) -> Self:
         """The MDP that `player` faces while the other of two players follows `policy`."""
         if self.n_players != 2 or self.observations is not None:
             raise InputError("only a two-player game in which both see the state has an opponent")
+        player = self.seat(player)
         states, *actions = np.unravel_index(self.entries, (self.n_states, *self.action_counts))
         weights = self.policy(policy, 1 - player)[states, actions[1 - player]] * self.probabilities
         entries = states * self.action_counts[player] + actions[player]
@@ -195,7 +196,7 @@ class TabularModel:
     @classmethod
     def from_outcomes(
         cls,
-        outcomes: Callable[..., Iterable[Sequence[Any]]],
+        outcomes: Outcomes,
         start: Mapping[Any, float],
         action_counts: Sequence[int],
         observation_counts: tuple[int, ...] | None = None,
@@ -206,7 +207,7 @@ class TabularModel:
         found, and kept as `labels`. A state that is only reached as an episode ends is not asked
         for its outcomes.
         """
-        rows = _explore(outcomes, start, action_counts, observation_counts)
+        rows = explore(outcomes, start, action_counts, observation_counts)
         number = {state: index for index, state in enumerate(rows)}
         entries = [entry for row in rows.values() for entry in row]
         flat = [outcome for entry in entries for outcome in entry]
@@ -239,30 +240,12 @@ class TabularModel:
         self.__post_init__()  # a pickle drops the read-only flags, which Numba's types include
 
 
-def _explore(
-    outcomes: Callable[..., Iterable[Sequence[Any]]],
-    start: Mapping[Any, float],
-    action_counts: Sequence[int],
-    observation_counts: tuple[int, ...] | None,
-) -> dict[Hashable, list[list[Outcome]]]:
-    """Each reachable state's outcomes, by joint action."""
-    check_size(math.prod(action_counts))
-    joint_actions = list(product(*map(range, action_counts)))
-    rows: dict[Hashable, list[list[Outcome]]] = {state: [] for state in start}
-    queue, queued, count = list(start), set(start), 0
-    for state in queue:
-        for actions in joint_actions:
-            entry = [Outcome(*given) for given in outcomes(state, *actions) if given[0] != 0]
-            rows[state].append(entry)
-            count += len(entry)
-            for outcome in entry:
-                rows.setdefault(outcome.state, [])
-                if not outcome.ends and outcome.state not in queued:
-                    queued.add(outcome.state)
-                    queue.append(outcome.state)
-        check_size(count, MAX_LISTED)
-    nothing = None if observation_counts is None else [0] * len(action_counts)
-    return {
-        state: row or [[Outcome(1.0, state, 0.0, True, nothing)]] * len(joint_actions)
-        for state, row in rows.items()
-    }
+def require_model(model: Any) -> None:
+    if not isinstance(model, TabularModel):
+        kind = type(model).__name__
+        raise InputError(f"expected a TabularModel, such as env.unwrapped.model, not a {kind}")
+
+
+def one_hot(actions: Any, count: int) -> Array:
+    """The probabilities [..., action] of playing `actions` [...] for certain."""
+    return np.asarray(np.equal.outer(actions, np.arange(count)), np.float64)

@@ -36,11 +36,6 @@ class TabularTask(Task):
         return 0.95
 
     @property
-    def last_step(self) -> int | None:
-        """The step at which episodes really end, as opposed to being cut off."""
-        return None
-
-    @property
     def action_counts(self) -> tuple[int, ...]:
         return self.model.action_counts
 
@@ -73,6 +68,9 @@ class TabularTask(Task):
     def new_world(self) -> World:
         players = self.model.n_players
         return World(*(np.zeros(size, np.int64) for size in (3, players, players)))
+
+    def owns(self, worlds: World) -> bool:
+        return bool(worlds.status[:, STATE].max() < self.model.n_states)
 
     def observation_space(self, agent: int) -> spaces.Discrete[np.int64]:
         counts = self.model.observation_counts

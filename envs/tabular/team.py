@@ -3,10 +3,11 @@
 import dataclasses
 
 from coplay.envs.errors import InputError
-from coplay.envs.tabular.model import TabularModel
+from coplay.envs.tabular.model import TabularModel, require_model
 
 
 def require_team(model: TabularModel) -> None:
+    require_model(model)
     if (model.rewards != model.rewards[:, :1]).any():
         raise InputError("the players of this model get different rewards, so they are no team")
 

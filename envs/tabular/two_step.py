@@ -4,7 +4,8 @@ import numpy as np
 
 from coplay.envs.compiling import Array
 from coplay.envs.drawing import BLUE, FAINT, INK, ORANGE, Canvas
-from coplay.envs.tabular.model import Outcome, TabularModel
+from coplay.envs.tabular.model import TabularModel
+from coplay.envs.tabular.outcomes import Outcome
 from coplay.envs.tabular.payoff_picture import describe_payoffs, draw_payoffs
 from coplay.envs.tabular.sampler import OVER, STATE, World
 from coplay.envs.tabular.task import TabularTeam

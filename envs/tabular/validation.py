@@ -10,9 +10,6 @@ from coplay.envs.errors import InputError
 MAX_OUTCOMES = 40_000_000
 """The most outcomes in a model, which is about 1 GB."""
 
-MAX_LISTED = 2_000_000
-"""The most outcomes that a Python function may list; this stops one that never runs out."""
-
 
 def check_size(outcomes: int, limit: int = MAX_OUTCOMES) -> None:
     """Call this before allocating a model."""
@@ -37,8 +34,8 @@ def numbers(
         array.ndim != len(shape)
         or any(want not in (None, got) for want, got in zip(shape, array.shape, strict=True))
     ):
-        wanted = ", ".join("any" if length is None else str(length) for length in shape)
-        raise InputError(f"{name} must have shape ({wanted}), not {array.shape}")
+        wanted = str(shape).replace("None", "any")
+        raise InputError(f"{name} must have shape {wanted}, not {array.shape}")
     if array.size == 0:
         raise InputError(f"{name} is empty")
     if array.dtype.kind == "f":

@@ -65,6 +65,10 @@ class Teaching(TeachingSettings):
             status=np.zeros(3, np.int64),
         )
 
+    def owns(self, worlds: World) -> bool:
+        places = len(self.lesson.start_q) or len(self.lesson.rho)
+        return not self.compiled or bool(worlds.place.max() < places)
+
     def temperature_at(self, step: int) -> float:
         lesson = self.lesson
         excess = lesson.start_temperature - lesson.final_temperature

@@ -1,5 +1,7 @@
 """The faces against Gymnasium's own vector environment and PettingZoo's own conversion."""
 
+import copy
+
 import gymnasium
 import numpy as np
 import pettingzoo
@@ -85,3 +87,49 @@ def test_an_ending_on_the_last_step_is_no_cut_off():
     assert [env.step([0, 0])[2:4] for _ in range(2)] == [(False, False), (True, False)]
     assert env.spec.max_episode_steps == gymnasium.make(env.spec).spec.max_episode_steps == 2
     assert gymnasium.make_vec(env.spec, 2).batch.max_episode_steps == 2
+
+
+def test_gymnasiums_own_vector_environment_keeps_that_promise():
+    env = gymnasium.make_vec("coplay/TwoStep-v0", 1, "sync", max_episode_steps=2)
+    env.reset(seed=0)
+    _, (_, _, terminated, truncated, _) = (env.step([[0, 0]]) for _ in range(2))
+    assert (terminated.item(), truncated.item()) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("settings", "limit"),
+    [({}, 100), ({"horizon": 150}, 150), ({"horizon": 150, "max_episode_steps": 100}, 100)],
+)
+def test_only_the_default_limit_gives_way_to_a_longer_horizon(settings, limit):
+    env_id = "coplay/DecPomdp-v0"
+    env = gymnasium.make(env_id, **settings)
+    env.reset(seed=0)
+    ends = limit == settings.get("horizon")
+    assert [env.step([0, 0])[2:4] for _ in range(limit)][-1] == (ends, not ends)
+    assert env.spec.max_episode_steps == limit
+    assert gymnasium.make_vec(env_id, 2, **settings).batch.max_episode_steps == limit
+    assert coplay.envs.make_batch(env_id, **settings).max_episode_steps == limit
+    assert pettingzoo.make("aec", env_id, horizon=limit).max_cycles == limit
+
+
+def test_a_batch_takes_the_limits_that_gymnasium_does():
+    for limit in -1, None, 10**30:
+        batch = coplay.envs.make_batch("coplay/Soccer-v0", max_episode_steps=limit)
+        assert batch.max_episode_steps is None
+
+
+def test_a_copy_for_tree_search_can_be_given_its_own_luck():
+    def future(seed):
+        twin = copy.deepcopy(env)
+        if seed is not None:
+            twin.np_random = np.random.default_rng(seed)
+        assert (twin.state() == env.state()).all()
+        return [twin.step(1)[0] for _ in range(50)]
+
+    env = gymnasium.make("coplay/RiverSwim-v0")
+    env.reset(seed=0)
+    assert future(1) == future(1) != future(2) != future(None) == future(None)
+
+    first, second = (gymnasium.make("coplay/PredatorPrey-v0") for _ in range(2))
+    first.np_random, second.np_random = np.random.default_rng(3), np.random.default_rng(3)
+    assert (first.reset()[0] == second.reset()[0]).all()

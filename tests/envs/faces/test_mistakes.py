@@ -119,3 +119,38 @@ def test_wrong_seeds(seed):
 def test_a_missing_extra_says_what_to_install():
     with pytest.raises(MissingExtraError, match=r'pip install "\.\[deep\]"'):
         require_extra("deep", "a_module_that_nobody_has")
+
+
+def test_wrong_arguments_of_a_step_are_named_as_the_caller_gave_them():
+    env = gymnasium.make(TEAM)
+    env.reset(seed=0)
+    with pytest.raises(InputError, match=r"shape \(8,\), not \(7,\)"):
+        env.step([0] * 7)
+    with pytest.raises(InputError, match="four results"):
+        env.batch.step(np.zeros((1, 8), int), out=(1, 2))
+    with pytest.raises(InputError, match="num_envs must be"):
+        coplay.envs.make_batch(TEAM, np.array([1, 2]))
+    with pytest.raises(InputError, match="no episode has begun"):
+        pettingzoo.make("aec", TEAM).last()
+
+
+def student(states):
+    table = {"rho": [[1, 0]] * states, "tau": [[[0, 0]] * 2] * states, "start": states - 1}
+    return {"student": table}
+
+
+@pytest.mark.parametrize(
+    ("env_id", "own", "other"),
+    [
+        ("coplay/Soccer-v0", {}, {"rows": 8, "columns": 8}),
+        (TEAM, {"size": (4, 6)}, {"size": (6, 4)}),
+        ("coplay/Teaching-v0", student(2), student(9)),
+    ],
+)
+def test_a_snapshot_under_other_settings_never_reaches_the_rules(env_id, own, other):
+    batch, stranger = (coplay.envs.make_batch(env_id, **settings) for settings in (own, other))
+    batch.reset(seed=0), stranger.reset(seed=0)
+    before = batch.snapshot()
+    with pytest.raises(InputError, match="other settings"):
+        batch.restore(stranger.snapshot())
+    assert data_equivalence(batch.snapshot(), before, exact=True)

@@ -95,6 +95,34 @@ def test_a_wrong_game_is_refused_with_the_place(settings, message):
 
 
 def test_a_function_with_endless_states_is_stopped(monkeypatch):
-    monkeypatch.setattr("coplay.envs.tabular.model.MAX_LISTED", 100)
+    monkeypatch.setattr("coplay.envs.tabular.outcomes.MAX_LISTED", 100)
     with pytest.raises(InputError, match="the limit is 100"):
         TabularModel.from_outcomes(lambda n, _: [Outcome(1, n + 1)], {0: 1}, (1,))
+
+
+@pytest.mark.parametrize("given", [None, (1.0, 0), [(1.0, [0])], [(1.0,)]])
+def test_a_function_that_lists_no_outcomes_is_named_with_its_entry(given):
+    with pytest.raises(InputError, match=r"for state 0 and actions \(0,\), the function must"):
+        TabularModel.from_outcomes(lambda *_: given, {0: 1.0}, (2,))
+    with pytest.raises(InputError, match=r"actions \(0, 0\), the function must"):
+        make_task("coplay/StochasticGame-v0", outcomes=lambda *_: given).build()
+
+
+ROWS, COLUMNS = [[3, 0], [5, 1]], [[3, 5], [0, 1]]
+CELLS = [[(3, 3), (0, 5)], [(5, 0), (1, 1)]]
+
+
+@pytest.mark.parametrize(
+    "game",
+    [(ROWS, COLUMNS), list(np.array([ROWS, COLUMNS])), CELLS, tuple(CELLS), np.array(CELLS)],
+)
+def test_a_bimatrix_reads_alike_however_it_is_typed(game):
+    model = make_task("coplay/RepeatedGame-v0", game=game).model
+    assert model.rewards.tolist() == [[3, 3], [0, 5], [5, 0], [1, 1]]
+
+
+def test_a_mixed_strategy_is_a_policy_where_there_is_one_state():
+    game = make_task("coplay/RepeatedGame-v0", opponent=[0.25, 0.75])
+    assert game.mdp.expected_rewards.tolist() == [[-0.5, 0.5]]
+    with pytest.raises(InputError, match=r"\(3,\) or probabilities of shape \(3, 2\)"):
+        make_task("coplay/BigMatch-v0", opponent=[0.25, 0.75])

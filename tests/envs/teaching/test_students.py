@@ -184,7 +184,7 @@ def altered(**methods):
         ({"game": "prisoner"}, "unknown game"),
         ({"temperature": 0}, "temperature=0"),
         ({"final_temperature": -1}, "final_temperature=-1"),
-        ({"valuation": [1, 0, 0]}, r"valuation must have shape \(2\)"),
+        ({"valuation": [1, 0, 0]}, r"valuation must have shape \(2,\)"),
         ({"start_q": [1, 2, 3]}, "start_q must be a number or"),
     ],
 )
