@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import reprlib
 import secrets
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar, Generic, Self, TypeVar
@@ -89,11 +90,8 @@ class Learner(ABC, Generic[SettingsT]):
         learner.settings = kind.settings_type(**header["settings"] | settings)
         learner.seed, learner.steps = header["seed"], header["steps"]
         learner.sizes, learner.has_env = header["sizes"], env is not None
-        if (
-            env is not None
-            and (sizes := json.loads(json.dumps(learner._attach(env)))) != learner.sizes
-        ):
-            raise InputError(f"{path} was trained with {learner.sizes}, but this env has {sizes}")
+        if env is not None:
+            _require_same(learner.sizes, json.loads(json.dumps(learner._attach(env))), path)
         learner._build()
         learner._restore(arrays)
         return learner
@@ -123,3 +121,16 @@ class Learner(ABC, Generic[SettingsT]):
 
     @abstractmethod
     def _restore(self, arrays: dict[str, Array]) -> None: ...
+
+
+def _require_same(saved: dict[str, Any], found: dict[str, Any], path: StrPath) -> None:
+    """Name the first difference between two `sizes`."""
+    for key in saved | found:
+        before, now = saved.get(key), found.get(key)
+        if before != now:
+            if isinstance(before, dict) and isinstance(now, dict):
+                _require_same(before, now, path)
+            raise InputError(
+                f"{path} was trained with {key}={reprlib.repr(before)}, but this env has "
+                f"{reprlib.repr(now)}"
+            )

@@ -1,7 +1,7 @@
 """Exact answers for anything that has a `TabularModel`."""
 
 from coplay.agents.solvers.average import solve_average
-from coplay.agents.solvers.bellman import Solution, backup
+from coplay.agents.solvers.bellman import Solution
 from coplay.agents.solvers.dec_pomdp import solve_dec_pomdp
 from coplay.agents.solvers.dec_pomdp_evaluation import evaluate_joint_policy
 from coplay.agents.solvers.discounted import solve_discounted
@@ -13,7 +13,6 @@ from coplay.agents.solvers.tasks import optimum, solve
 
 __all__ = [
     "Solution",
-    "backup",
     "best_response",
     "evaluate_joint_policy",
     "evaluate_policies",

@@ -12,7 +12,7 @@ from coplay.agents.solvers.discounted import solve_discounted
 from coplay.agents.solvers.ergodic import relative_iteration
 from coplay.envs.compiling import Array
 from coplay.envs.errors import InputError
-from coplay.envs.tabular.model import TabularModel
+from coplay.envs.tabular.model import TabularModel, one_hot, require_model
 
 HAZARD = 1e-8
 """1 − γ of `solve_patiently`."""
@@ -58,6 +58,7 @@ class _Search:
     """A policy under improvement, on a model whose rewards are rescaled to run from 0 to 1."""
 
     def __init__(self, model: TabularModel) -> None:
+        require_model(model)
         if model.n_players != 1 or model.observations is not None:
             raise InputError("this solver needs one player who sees the state")
         if model.ends.any():
@@ -118,5 +119,5 @@ class _Search:
         return bool(better.any())
 
     def solution(self, values: Array, q: Array) -> Solution:
-        policy = np.equal.outer(self.actions, np.arange(self.model.n_joint)).astype(np.float64)
+        policy = one_hot(self.actions, self.model.n_joint)
         return Solution(float(self.model.start @ values), values, self.unit * q, (policy,))

@@ -1,5 +1,6 @@
 """The one-step lookahead that every solver repeats, for MDPs and fixed-sum games alike."""
 
+from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
@@ -7,7 +8,10 @@ import numpy as np
 from coplay.agents.solvers.matrix_game import maximin, new_tableau
 from coplay.envs.compiling import Array, inline, kernel
 from coplay.envs.errors import InputError
-from coplay.envs.tabular.model import TabularModel
+from coplay.envs.tabular.model import TabularModel, one_hot, require_model
+
+MAX_REWARD = 1e100
+"""In size. Below this, no total overflows."""
 
 
 class Solution(NamedTuple):
@@ -39,14 +43,18 @@ class Dynamics(NamedTuple):
 
 
 def dynamics(model: TabularModel, player: int = 0) -> Dynamics:
+    rewards = model.expected_rewards[model.seat(player)]
+    if max(rewards.max(), -rewards.min()) > MAX_REWARD:
+        raise InputError(f"rewards above {MAX_REWARD:g} in size are too large to add up")
     weights = model.probabilities * ~model.ends if model.ends.any() else model.probabilities
     weights.flags.writeable = False
     offsets, successors = model.offsets.view(np.uint64), model.successors.view(np.uint32)
-    return Dynamics(offsets, successors, weights, model.expected_rewards[player])
+    return Dynamics(offsets, successors, weights, rewards)
 
 
 def require_fixed_sum(model: TabularModel, who: str) -> None:
     """Refuse a model in which a best policy for player 0 alone has no meaning."""
+    require_model(model)
     if model.observations is not None or model.n_players > 2:
         raise InputError(f"{who} needs one or two players who see the state")
     if model.n_players == 1:
@@ -68,8 +76,8 @@ def require_fixed_sum(model: TabularModel, who: str) -> None:
 
 
 def check_discount(discount: float, horizon: int | None) -> float:
-    if not 0 <= discount <= 1:
-        raise InputError(f"the discount must be between 0 and 1, not {discount}")
+    if not (isinstance(discount, Real) and 0 <= discount <= 1):
+        raise InputError(f"the discount must be a number between 0 and 1, not {discount!r}")
     if discount == 1 and horizon is None:
         raise InputError("a discount of 1 needs a horizon")
     return float(discount)
@@ -110,18 +118,11 @@ class Lookahead:
 
     def policies(self) -> tuple[Array, ...]:
         if self.q.ndim == 2:
-            return (np.equal.outer(self.greedy, np.arange(self.q.shape[1])).astype(np.float64),)
+            return (one_hot(self.greedy, self.q.shape[1]),)
         return tuple(strategy.copy() for strategy in self._strategies)
 
     def solution(self, values: Array) -> Solution:
         return Solution(float(self.start @ values), values, self.q.copy(), self.policies())
-
-
-def backup(model: TabularModel, values: Array, discount: float, player: int = 0) -> Array:
-    """q [state, action of each player...] of `player`, given the next states' values."""
-    if np.shape(values) != (model.n_states,):
-        raise InputError(f"values must have shape ({model.n_states},), not {np.shape(values)}")
-    return Lookahead(model, player).q_values(np.array(values, np.float64), float(discount))
 
 
 Packed = tuple[Array, ...]

@@ -19,27 +19,35 @@ _ROUNDING = {1: 1e-14, 2: 4e-13}
 """The relative noise of one backup, by the number of players."""
 
 _MOST_SWEEPS = 200
+"""Of one policy's evaluation."""
+
+_MOST_ROUNDS, _MOST_WORK = 30_000, 10**10
+"""The iteration gives up after both so many improvements, in which any model settles up to
+γ = 0.999, and so many outcomes visited, which takes about a minute."""
 
 
 def solve_discounted(model: TabularModel, discount: float, tolerance: float = 1e-9) -> Solution:
-    """Values within `tolerance` of the optimum, or as near as rounding allows.
+    """Values within `tolerance` of the optimum, or as near as rounding allows. For
+    rewards below 10⁻³, the tolerance shrinks with them.
 
     Where episodes never end, the bounds of MacQueen and Porteus stop the iteration as soon as the
     states' values move together. Where they do end, that gains nothing, and updating in place
     (Gauss-Seidel) is quicker.
     """
+    require_fixed_sum(model, "the solver")
     discount = check_discount(discount, None)
     if not tolerance > 0:
         raise InputError(f"the tolerance must be positive, not {tolerance}")
-    require_fixed_sum(model, "the solver")
     lookahead = Lookahead(model)
+    tolerance *= min(1.0, 1e3 * np.abs(lookahead.table.rewards).max())
+    noise = min(_ROUNDING[model.n_players], 1e-3 * (1 - discount))
     in_place = bool(model.ends.any())
     reach = discount / (1 - discount)
     # In place, policy iteration is sure to converge only from below.
     lowest = min(lookahead.table.rewards.min(), 0.0) / (1 - discount)
     values = np.full(model.n_states, lowest if in_place and model.n_players == 1 else 0.0)
     follower = _Follower(lookahead, model) if model.n_players == 1 else None
-    while True:
+    for _ in range(max(_MOST_ROUNDS, _MOST_WORK // (len(model.probabilities) + 1000))):
         change = values.copy()
         lookahead.improve(values if in_place else change, discount, values)
         np.subtract(values, change, out=change)
@@ -47,12 +55,17 @@ def solve_discounted(model: TabularModel, discount: float, tolerance: float = 1e
         if in_place:
             high = max(high, -low)
             low = -high
-        rounding = _ROUNDING[model.n_players] * max(values.max(), -values.min())
+        rounding = noise * max(values.max(), -values.min())
         if reach * (high - low) <= 2 * tolerance or high - low <= rounding:
             break
         if follower is not None:
             enough = max((high - low) / 12, tolerance / reach)
             follower.evaluate(values, values if in_place else change, discount, enough)
+    else:
+        raise InputError(
+            f"at a discount of {discount} this model's values settle too slowly; lower it, or "
+            "solve for a horizon or the long-run average"
+        )
     shift = reach * (low + high) / 2
     lookahead.q += shift
     return lookahead.solution(values + shift)

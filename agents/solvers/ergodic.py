@@ -50,6 +50,7 @@ def mixing_time(model: TabularModel, policy: Any, epsilon: float, player: int = 
     if not epsilon > 0:
         raise InputError(f"epsilon must be positive, not {epsilon}")
     require_fixed_sum(model, "the mixing time")
+    model.seat(player)
     # The adversary's gain is the player's loss, so the worst case is the adversary's optimum.
     losses = model.against(policy, 1 - player) if model.n_players == 2 else _negated(model, policy)
     allowed = solve_ergodic(losses).value + epsilon
@@ -59,7 +60,7 @@ def mixing_time(model: TabularModel, policy: Any, epsilon: float, player: int = 
             time = steps + 1
         elif steps >= 2 * time - 1:  # any longer run is a sum of runs of the lengths just checked
             break
-        if steps > 100 * _MOST_STEPS:
+        if steps > 10 * _MOST_STEPS:
             raise InputError(f"the mixing time is above {time:,}; choose a larger epsilon")
     return time
 

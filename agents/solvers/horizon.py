@@ -9,19 +9,20 @@ from coplay.envs.compiling import Array
 from coplay.envs.errors import InputError
 from coplay.envs.settings import whole_number
 from coplay.envs.tabular.model import TabularModel
-from coplay.envs.tabular.validation import numbers
 
 MAX_POLICY_ENTRIES = 250_000_000
 """The most probabilities in a T-step policy, which is 2 GB."""
 
+MAX_WORK = 10**11
+"""The most outcomes that backward induction may visit, which takes a minute or two."""
 
-def solve_horizon(
-    model: TabularModel, horizon: int, discount: float = 1.0, terminal: Array | None = None
-) -> Solution:
-    """The best total over `horizon` steps, plus the `terminal` value [state] of the last state.
+
+def solve_horizon(model: TabularModel, horizon: int, discount: float = 1.0) -> Solution:
+    """The best total over `horizon` steps.
 
     The policies are [step, state, action]; values and q are those of the first step.
     """
+    require_fixed_sum(model, "the solver")
     size = whole_number("horizon", horizon, 1) * model.n_states * sum(model.action_counts)
     if size > MAX_POLICY_ENTRIES:
         raise InputError(
@@ -29,7 +30,7 @@ def solve_horizon(
             f"{MAX_POLICY_ENTRIES:,}, but horizon_value needs no policy"
         )
     policies = tuple(np.empty((horizon, model.n_states, count)) for count in model.action_counts)
-    stages = induction(model, discount, terminal)
+    stages = induction(model, discount)
     for step in reversed(range(horizon)):
         lookahead, values = next(stages)
         for policy, stage in zip(policies, lookahead.policies(), strict=True):
@@ -39,22 +40,30 @@ def solve_horizon(
 
 def horizon_value(model: TabularModel, horizon: int, discount: float = 1.0) -> float:
     """The `value` of `solve_horizon`, in memory that does not grow with the horizon."""
+    require_fixed_sum(model, "the solver")
+    check_work(model, whole_number("horizon", horizon, 1), "lower the horizon")
     stages = induction(model, discount)
-    for _ in range(whole_number("horizon", horizon, 1)):
+    for _ in range(horizon):
         values = next(stages)[1]
     return float(model.start @ values)
 
 
-def induction(
-    model: TabularModel, discount: float = 1.0, terminal: Array | None = None
-) -> Iterator[tuple[Lookahead, Array]]:
+def check_work(model: TabularModel, steps: int, advice: str) -> None:
+    """Refuse a backward induction that would take too long. A small model's step costs as much
+    as 10,000 outcomes."""
+    most = MAX_WORK // max(len(model.probabilities), 10_000)
+    if steps > most:
+        raise InputError(
+            f"planning would take as long as {steps:,} steps, and the limit for a model of this "
+            f"size is {most:,}; {advice}"
+        )
+
+
+def induction(model: TabularModel, discount: float = 1.0) -> Iterator[tuple[Lookahead, Array]]:
     """The optimal values [state] with 1, 2, 3, … steps to go, and the lookahead that found them."""
     discount = check_discount(discount, 1)
-    require_fixed_sum(model, "the solver")
     lookahead = Lookahead(model)
     values = np.zeros(model.n_states)
-    if terminal is not None:
-        values = numbers("terminal", terminal, values.shape, np.float64)
     while True:
         later, values = values, np.empty_like(values)
         lookahead.improve(later, discount, values)

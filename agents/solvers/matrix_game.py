@@ -21,7 +21,10 @@ def solve_matrix_game(payoffs: Any) -> MatrixSolution:
     """The value and optimal strategies of the game in which the row player gets `payoffs`."""
     matrix = numbers("payoffs", payoffs, (None, None), np.float64)
     row, column = np.empty(matrix.shape[0]), np.empty(matrix.shape[1])
-    return MatrixSolution(_solve(matrix, row, column, new_tableau(*matrix.shape)), row, column)
+    # A power of two changes no digit, and keeps the payoffs' differences within range.
+    exponent = math.frexp(np.abs(matrix).max())[1]
+    value = _solve(np.ldexp(matrix, -exponent), row, column, new_tableau(*matrix.shape))
+    return MatrixSolution(math.ldexp(value, exponent), row, column)
 
 
 def new_tableau(rows: int, columns: int) -> Array:

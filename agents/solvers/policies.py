@@ -13,7 +13,7 @@ from coplay.agents.solvers.horizon import horizon_value, solve_horizon
 from coplay.envs.compiling import Array
 from coplay.envs.errors import InputError
 from coplay.envs.settings import whole_number
-from coplay.envs.tabular.model import TabularModel
+from coplay.envs.tabular.model import TabularModel, require_model
 
 
 def evaluate_policies(
@@ -28,9 +28,12 @@ def evaluate_policies(
     A policy is actions [state] or probabilities [state, action]; with a horizon it may also be
     [step, state, action]. The payoffs need not be fixed-sum.
     """
-    discount = check_discount(discount, horizon)
+    require_model(model)
+    discount, player = check_discount(discount, horizon), model.seat(player)
     if len(policies) != model.n_players:
-        raise InputError(f"give a policy for each of {model.n_players}, not {len(policies)}")
+        raise InputError(
+            f"give a list with a policy for each player: {model.n_players}, not {len(policies)}"
+        )
     if horizon is None:
         return solve_discounted(_chain(model, policies, player), discount).values
     lookahead, values = Lookahead(model, player), np.zeros(model.n_states)
@@ -46,12 +49,13 @@ def best_response(
     model: TabularModel, policy: Any, discount: float, horizon: int | None = None, player: int = 1
 ) -> Solution:
     """The best reply of `player` to the other's `policy`, with the values that `player` gets."""
+    require_model(model)
     if horizon is None:
         return solve_discounted(model.against(policy, player), discount)
     if np.ndim(policy) < 3:
         return solve_horizon(model.against(policy, player), horizon, discount)
     discount = check_discount(discount, horizon)
-    other = _by_step(model, policy, 1 - player, horizon)
+    other = _by_step(model, policy, 1 - model.seat(player), horizon)
     lookahead, values = Lookahead(model, player), np.zeros(model.n_states)
     reply = np.zeros((horizon, model.n_states, model.action_counts[player]))
     for step in reversed(range(horizon)):
@@ -67,7 +71,7 @@ def exploitability(
 ) -> float:
     """The game's value to `player`, less what its `policy` gets against the best reply."""
     require_fixed_sum(model, "exploitability")
-    gained = best_response(model, policy, discount, horizon, 1 - player).value
+    gained = best_response(model, policy, discount, horizon, 1 - model.seat(player)).value
     return max(gained - _minimax_values(model, discount, horizon)[1 - player], 0.0)
 
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 from coplay.agents.solvers.average import solve_average
+from coplay.agents.solvers.bellman import check_discount
 from coplay.agents.solvers.dec_pomdp import solve_dec_pomdp
 from coplay.agents.solvers.discounted import solve_discounted
 from coplay.agents.solvers.ergodic import solve_ergodic
@@ -27,6 +28,7 @@ def solve(
     criterion the task's usual discount holds. A horizon alone is undiscounted, except for a team,
     whose discount is part of its problem.
     """
+    _require_task(task)
     if average and (discount, horizon) != (None, None):
         raise InputError("the long-run average takes neither a discount nor a horizon")
     if not isinstance(task, TabularTask | Teaching):
@@ -37,16 +39,13 @@ def solve(
         return {"value": best, "criterion": "the most that an episode can pay"}
     if average:
         return {"value": _value(task, 1.0, None), "criterion": "long-run average"}
-    if horizon is None and isinstance(task, TabularTask):
+    if horizon is None:
         horizon = task.last_step
     if discount is None:
         usual = horizon is None or isinstance(task, TabularTeam)
         discount = task.default_discount if usual else 1.0
-    if discount == 1 and horizon is None:
-        raise InputError("a discount of 1 needs a horizon: give one")
-    value = _value(task, discount, horizon)
     return {
-        "value": value,
+        "value": _value(task, check_discount(discount, horizon), horizon),
         "criterion": "expected return",
         "discount": discount,
         "horizon": horizon,
@@ -77,14 +76,21 @@ def _value(
 def optimum(task: Task, max_episode_steps: int | None) -> float | None:
     """The best mean return of an episode, as `evaluate` scores it, or None where that is unknown
     or too costly. In a game it is the best reply to the task's opponent, by default random."""
+    _require_task(task)
     task = task.for_one_controller()
     if not isinstance(task, TabularTask | Teaching):
         return task.best_return()
-    last_step = task.last_step if isinstance(task, TabularTask) else None
-    horizon = min(filter(None, [last_step, max_episode_steps]), default=None)
+    horizon = min(filter(None, [task.last_step, task.step_limit(max_episode_steps)]), default=None)
     try:
         if horizon is None or horizon * len(task.model.probabilities) > _MOST_WORK:
             return None
         return _value(task, 1.0, horizon, effort=0.5)
     except InputError:
         return None
+
+
+def _require_task(task: Any) -> None:
+    if not isinstance(task, Task):
+        raise InputError(
+            f"expected a task, from make_task or env.unwrapped.task, not a {type(task).__name__}"
+        )

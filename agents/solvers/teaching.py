@@ -12,7 +12,7 @@ import numpy as np
 from coplay.agents.solvers.average import HAZARD, solve_average, solve_patiently
 from coplay.agents.solvers.bellman import Lookahead, Solution, check_discount
 from coplay.agents.solvers.discounted import solve_discounted
-from coplay.agents.solvers.horizon import induction
+from coplay.agents.solvers.horizon import check_work, induction
 from coplay.envs.compiling import Array, inline, kernel
 from coplay.envs.errors import InputError
 from coplay.envs.settings import whole_number
@@ -21,9 +21,6 @@ from coplay.envs.teaching import Teaching, reduction
 
 SETTLED = 1e-6
 """T has settled once it is this near its limit, relative to the limit."""
-
-MAX_WORK = 10**11
-"""The most outcomes that backward induction may visit, which takes a minute or two."""
 
 FOREVER = np.iinfo(np.int64).max
 
@@ -68,13 +65,8 @@ def plan_teaching(
     model, unsettled = task.model, _unsettled_steps(task)
     if horizon is not None:
         unsettled = min(unsettled, whole_number("horizon", horizon, 1))
-    # A step with its own ρ costs about ten settled ones, and no step costs less than a small model.
-    work = ((horizon or 0) + 10 * unsettled) * max(len(model.probabilities), 10_000)
-    if work > MAX_WORK:
-        raise InputError(
-            f"planning {max(horizon or 0, unsettled):,} steps one by one would visit {work:.1e} "
-            f"outcomes, and the limit is {MAX_WORK:.0e}; lower `grid`, `cooling` or the horizon"
-        )
+    # A step with its own ρ costs about ten settled ones.
+    check_work(model, (horizon or 0) + 10 * unsettled, "lower `grid`, `cooling` or the horizon")
     if average:
         return _plan_average(task, unsettled)
     if horizon is None:

@@ -1,6 +1,7 @@
 """Numbers for the points of discrete Gymnasium spaces."""
 
 import math
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -52,7 +53,9 @@ def counting(n: int) -> Indexer:
 
 
 def indexer(space: spaces.Space[Any], role: str) -> Indexer:
-    """`role` is "observations" or "actions"."""
+    """`role` is "observations" or "actions". Actions are built from their digits, which rules out
+    some spaces that can be observed."""
+    observed = role == "observations"
     if isinstance(space, spaces.Discrete):
         found = Indexer([int(space.start)], [int(space.n)], [])
     elif isinstance(space, spaces.MultiDiscrete):
@@ -60,10 +63,16 @@ def indexer(space: spaces.Space[Any], role: str) -> Indexer:
     elif isinstance(space, spaces.MultiBinary):
         count = math.prod(space.shape)
         found = Indexer([0] * count, [2] * count, [*space.shape])
-    elif isinstance(space, spaces.Tuple) or (
-        isinstance(space, spaces.Dict) and role == "observations"
-    ):
+    elif isinstance(space, spaces.Box) and observed and space.dtype.kind in "biu":
+        if space.low.size > 10_000:  # a picture, whose count alone would take long to work out
+            raise InputError(f"a tabular learner cannot number {role} of shape {space.shape}")
+        lows, highs = (list(map(int, bound.flat)) for bound in (space.low, space.high))
+        sizes = [high - low + 1 for low, high in zip(lows, highs, strict=True)]
+        found = Indexer(lows, sizes, [*space.shape])
+    elif isinstance(space, (spaces.Tuple, spaces.Dict) if observed else spaces.Tuple):
         inner = [indexer(part, role) for part in _parts(space)]
+        if not observed and any(part.shape != [] for part in inner):
+            raise InputError("a tabular learner needs each part of a Tuple action to be Discrete")
         found = Indexer(
             [x for i in inner for x in i.lows], [x for i in inner for x in i.sizes], None
         )
@@ -71,7 +80,9 @@ def indexer(space: spaces.Space[Any], role: str) -> Indexer:
         kind = type(space).__name__
         raise InputError(f"a tabular learner needs discrete {role}, not a {kind} space")
     if found.n > MAX_POINTS:
-        raise InputError(f"there are {found.n:,} {role}; the limit is {MAX_POINTS:,}")
+        raise InputError(
+            f"there are {Decimal(found.n):.2g} {role}; a tabular learner's limit is {MAX_POINTS:,}"
+        )
     return found
 
 

@@ -30,6 +30,7 @@ _RESPONSE_INTERVAL = 1000
 """The best-responding opponent catches up with the learner after this many steps."""
 
 _LEARNER, _OPPONENT, _PREDICT, _RIVAL = range(1, 5)
+"""The purposes for which a seed gives streams."""
 
 
 class TabularSettings(Settings):
@@ -73,7 +74,7 @@ class TabularLearner(Learner[SettingsT]):
     def _new_memory(self, rng: Array) -> Any: ...
 
     def attend(self) -> None:
-        pass
+        """See `Player.attend`."""
 
     @property
     def default_steps(self) -> int:
@@ -122,11 +123,12 @@ class TabularLearner(Learner[SettingsT]):
         self._env, task = env, arena.task
         if self.settings.opponent is not None and not arena.two_sided:
             raise InputError("the opponent setting needs a two-player game, unwrapped or Parallel")
+        if self.settings.player not in (None, arena.seat):
+            raise InputError(f"this environment has no player={self.settings.player} to choose")
         if self.needs_fixed_sum:
             arena.needs_fixed_sum = type(self).__name__
             if isinstance(task, Game):
                 require_fixed_sum(task.model, arena.needs_fixed_sum)
-        native = isinstance(arena, CompiledArena) and task is not None
         usual = getattr(task, "default_discount", 1)
         discount = self.settings.discount
         return {
@@ -136,7 +138,7 @@ class TabularLearner(Learner[SettingsT]):
             "player": arena.seat,
             "discount": (usual if usual < 1 else 0.99) if discount is None else discount,
             "masked": isinstance(arena, CompiledArena | TeamArena),
-            "discretised": native and hasattr(task, "discretise"),
+            "discretised": isinstance(arena, CompiledArena) and hasattr(task, "discretise"),
         }
 
     def _build(self) -> None:

@@ -84,8 +84,12 @@ class OutsideArena(Arena):
         return steps
 
     def fresh(self, seed: int) -> Self:
+        try:
+            env = copy.deepcopy(self.env)
+        except TypeError as error:
+            raise InputError(f"evaluation needs a copy of the environment, but: {error}") from None
         arena = copy.copy(self)
-        OutsideArena.__init__(arena, copy.deepcopy(self.env), seed)
+        OutsideArena.__init__(arena, env, seed)
         limit = getattr(getattr(self.env, "spec", None), "max_episode_steps", None)
         arena._limit = limit or getattr(self.env.unwrapped, "max_cycles", None) or EVALUATION_LIMIT
         return arena
@@ -119,7 +123,7 @@ class GymnasiumArena(OutsideArena):
 
 
 class TeamArena(GymnasiumArena):
-    """One of our teams as a single agent with a joint action. Its world can be saved."""
+    """One of our teams or grids as a single agent with a joint action. Its world can be saved."""
 
     def __init__(self, task: Task, limit: int | None, seed: int) -> None:
         env = SingleEnv(task, action_mask=False)

@@ -13,6 +13,7 @@ from coplay.envs.compiling import Array, inline
 from coplay.envs.errors import InputError
 from coplay.envs.learning_rules import boltzmann, largest, q_update
 from coplay.envs.randomness import below, choose, uniform
+from coplay.envs.tabular.model import one_hot
 
 MAX_ENTRIES = 1 << 28
 """The most entries in a Q table, which with their counts is 4 GB."""
@@ -147,11 +148,7 @@ class QLearning(TabularLearner[QLearningSettings]):
 
     @property
     def policy(self) -> Array:
-        return _first_best(self.memory.q)
+        return one_hot(self.memory.q.argmax(axis=1), self.shape[1])
 
     def _strategy(self, state: int) -> Array:
-        return _first_best(self.memory.q[state])
-
-
-def _first_best(q: Array) -> Array:
-    return np.asarray(np.equal.outer(q.argmax(axis=-1), np.arange(q.shape[-1])), np.float64)
+        return one_hot(self.memory.q[state].argmax(), self.shape[1])

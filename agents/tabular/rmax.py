@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 from pydantic import Field
 
+from coplay.agents.solvers.bellman import MAX_REWARD
 from coplay.agents.solvers.matrix_game import new_tableau
 from coplay.agents.solvers.policies import evaluate_policies
 from coplay.agents.tabular import rmax_mind as mind
@@ -17,9 +18,13 @@ from coplay.envs.compiling import Array
 from coplay.envs.errors import InputError
 from coplay.envs.tabular.model import TabularModel
 from coplay.envs.tabular.task import TabularTask
+from coplay.envs.teaching import Teaching
 
 MAX_PLAN_ENTRIES = 1 << 28
 """The most q values in a plan, over the states met and all stages, which is 2 GB."""
+
+MAX_DISCOUNT = 0.9999
+"""Replanning cannot be interrupted, and takes time in proportion to 1 / (1 − γ)."""
 
 _BY_SLOT = (
     "entries",
@@ -41,7 +46,9 @@ class RMaxSettings(TabularSettings):
         None, ge=1, description="T, for the T-step average form, which by default is undiscounted."
     )
     r_max: float | None = Field(
-        None, description="The largest reward. By default that of the task's model, or else 1."
+        None,
+        le=MAX_REWARD,
+        description="The largest reward. By default that of the task's model, or else 1.",
     )
     tolerance: float = Field(
         1e-4, gt=0, description="Planned values are within this × |Rmax| of a plan from scratch."
@@ -59,8 +66,12 @@ class RMax(TabularLearner[RMaxSettings]):
         sizes, task, r_max = super()._attach(env), self.arena.task, self.settings.r_max
         if r_max is None and isinstance(task, TabularTask):
             r_max = float(task.model.rewards[:, self.arena.seat].max())
+        if r_max is None and isinstance(task, Teaching):
+            r_max = float(task.lesson.valuation.max())
         if self.settings.horizon and self.settings.discount is None:
             sizes["discount"] = 1.0
+        if not self.settings.horizon and sizes["discount"] > MAX_DISCOUNT:
+            raise InputError(f"R-MAX needs a discount of at most {MAX_DISCOUNT}, or a horizon")
         return sizes | {"r_max": 1.0 if r_max is None else r_max}
 
     @property

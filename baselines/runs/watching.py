@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from coplay.agents.learner import Learner
+from coplay.agents.teachers.teacher import Teacher
 from coplay.baselines.runs import environments
 from coplay.baselines.runs.folder import RunFolder
 from coplay.baselines.runs.plan import Training
@@ -36,17 +37,22 @@ class Replay:
         """Each rendered moment of `episodes` episodes, each cut off after `steps` steps."""
         with self.env as env:
             for episode in range(episodes):
-                observation, _ = env.reset(seed=None if episode else seed)
+                observation, info = env.reset(seed=None if episode else seed)
                 self.learner.start_episode()
                 self.returns.append(0.0)
                 yield self._frame()
                 for _ in range(steps):
-                    action = self.learner.predict(observation)
-                    observation, reward, terminated, truncated, _ = env.step(action)
+                    action = self._action(observation, info)
+                    observation, reward, terminated, truncated, info = env.step(action)
                     self.returns[-1] += float(reward)
                     yield self._frame()
                     if terminated or truncated:
                         break
+
+    def _action(self, observation: Any, info: dict[str, Any]) -> Any:
+        if isinstance(self.learner, Teacher):  # it may answer the student's action in the info
+            return self.learner.predict(observation, info)
+        return self.learner.predict(observation)
 
     def _frame(self) -> Any:
         """A window draws itself at each step."""

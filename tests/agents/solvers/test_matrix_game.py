@@ -73,3 +73,10 @@ def test_a_large_degenerate_game_does_not_cycle():
 def test_what_is_no_matrix_is_refused(payoffs):
     with pytest.raises(InputError, match="payoffs"):
         solve_matrix_game(payoffs)
+
+
+@pytest.mark.parametrize("unit", [2.0**1022, 2.0**-1070])
+def test_payoffs_at_the_ends_of_the_floating_point_range(unit):
+    value, row, _ = solve_matrix_game(unit * np.array([[3, -1], [-3, 1]]))
+    assert value / unit == pytest.approx(0, abs=1e-12)
+    np.testing.assert_allclose(row, [0.5, 0.5])

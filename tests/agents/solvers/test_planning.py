@@ -1,11 +1,13 @@
 """The general solvers against dense linear algebra, enumeration and published values."""
 
+import dataclasses
 import itertools
 
 import numpy as np
 import pytest
 
 from coplay.agents import solvers
+from coplay.agents.solvers import discounted
 from coplay.envs import InputError, TabularModel, make_task
 
 GAME = "coplay/StochasticGame-v0"
@@ -173,3 +175,44 @@ def test_a_general_sum_game_is_refused_with_the_reason():
 def test_a_wrong_criterion_is_refused(criterion):
     with pytest.raises(InputError, match=next(iter(criterion))):
         solvers.solve(make_task(GAME), **criterion)
+
+
+def rescaled(model, scale):
+    return dataclasses.replace(model, rewards=scale * model.rewards)
+
+
+@pytest.mark.parametrize("counts", [(3,), (3, 2)])
+@pytest.mark.parametrize("scale", [1e-200, 1e-12, 1e90])
+def test_the_unit_of_the_rewards_does_not_matter(counts, scale):
+    model = dense_game(0, counts)[0]
+    plain, scaled = (solvers.solve_discounted(m, 0.9) for m in (model, rescaled(model, scale)))
+    np.testing.assert_allclose(scaled.values / scale, plain.values, atol=1e-5)
+    np.testing.assert_allclose(scaled.policy, plain.policy, atol=1e-4)
+
+
+def test_what_would_overflow_or_never_finish_is_refused(monkeypatch):
+    model = dense_game(0, (3,))[0]
+    with pytest.raises(InputError, match="too large to add up"):
+        solvers.horizon_value(rescaled(model, 1e307), 100)
+    with pytest.raises(InputError, match="lower the horizon"):
+        solvers.horizon_value(model, 10**12)
+    monkeypatch.setattr(discounted, "_MOST_WORK", 0)
+    match = make_task("coplay/BigMatch-v0").model
+    assert solvers.solve_discounted(match, 0.999).value == pytest.approx(500)
+    with pytest.raises(InputError, match="settle too slowly"):
+        solvers.solve_discounted(match, 1 - 1e-9)
+
+
+def test_a_wrong_argument_is_named():
+    game = make_task(GAME)
+    for solve in solvers.solve_discounted, solvers.solve_horizon, solvers.solve_dec_pomdp:
+        with pytest.raises(InputError, match=r"expected a TabularModel.* not a StochasticGame"):
+            solve(game, 1)
+    with pytest.raises(InputError, match="expected a task"):
+        solvers.solve(GAME)
+    with pytest.raises(InputError, match="discount must be a number"):
+        solvers.solve_discounted(game.model, "0.9")
+    for solve in solvers.exploitability, solvers.best_response, solvers.mixing_time:
+        for player in -1, 2:
+            with pytest.raises(InputError, match=f"player must be from 0 to 1, not {player}"):
+                solve(game.model, [0] * 5, 0.9, player=player)

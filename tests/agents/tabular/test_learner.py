@@ -1,5 +1,7 @@
 """What all tabular learners share: arenas, opponents, saving and exact continuation."""
 
+import threading
+
 import gymnasium
 import numpy as np
 import pettingzoo
@@ -115,7 +117,7 @@ def test_a_wrong_file_is_refused_by_name(tmp_path, monkeypatch):
     QLearning(SOCCER, seed=0).save(path)
     with pytest.raises(InputError, match="holds a q-learning learner, not rmax"):
         RMax.load(path)
-    with pytest.raises(InputError, match="was trained with"):
+    with pytest.raises(InputError, match=r"trained with states=.*760.* has .*60"):
         QLearning.load(path, gymnasium.make(SOCCER, **PITCH))
     with monkeypatch.context() as patch:
         patch.setattr(storage, "FORMAT", 0)
@@ -126,3 +128,41 @@ def test_a_wrong_file_is_refused_by_name(tmp_path, monkeypatch):
         path.write_bytes(damaged)
         with pytest.raises(InputError, match="damaged"):
             QLearning.load(path)
+
+
+def test_an_id_of_gymnasiums_and_integer_boxes_are_discrete_too():
+    lake = QLearning("FrozenLake-v1", seed=0).learn(3000)
+    as_pairs = gymnasium.wrappers.TransformObservation(
+        gymnasium.make("FrozenLake-v1"),
+        lambda cell: {"place": np.array(divmod(cell, 4)) + 1},
+        gymnasium.spaces.Dict(place=gymnasium.spaces.Box(1, 4, (2,), int)),
+    )
+    assert lake.q.any()
+    np.testing.assert_array_equal(QLearning(as_pairs, seed=0).learn(3000).q, lake.q)
+
+
+def test_a_grid_is_never_played_by_the_loop_for_numbered_states():
+    tiny = gymnasium.make("coplay/PredatorPrey-v0", size=2, n_agents=1, n_prey=1, view_range=0)
+    assert QLearning(tiny, seed=0).learn(200).metrics()["total_reward"] < 0
+    with pytest.raises(InputError, match=r"2.6e\+120 observations"):
+        QLearning("coplay/PredatorPrey-v0")
+
+
+def test_what_a_learner_cannot_honour_is_refused():
+    with pytest.raises(InputError, match="no player=1"):
+        QLearning("coplay/Navigation-v0", player=1)
+    with pytest.raises(InputError, match="discount of at most"):
+        RMax("coplay/RiverSwim-v0", discount=1 - 1e-9)
+    with pytest.raises(InputError, match="r_max"):
+        RMax("coplay/RiverSwim-v0", r_max=1e308)
+    env = gymnasium.make("FrozenLake-v1")
+    env.unwrapped.lock = threading.Lock()
+    with pytest.raises(InputError, match="needs a copy"):
+        QLearning(env).evaluate(1)
+    env.action_space = gymnasium.spaces.Tuple([gymnasium.spaces.MultiDiscrete([2, 2])])
+    with pytest.raises(InputError, match="Tuple action"):
+        QLearning(env)
+
+
+def test_rmax_knows_the_most_that_a_teacher_can_get():
+    assert RMax(gymnasium.make("coplay/Teaching-v0", valuation=[5, 0])).optimism == 5

@@ -4,6 +4,9 @@ import pytest
 
 from coplay.agents import OptimalTeacher, QLearning, RolloutTeacher, ScriptedTeacher, SecondLearner
 from coplay.agents.learner import Learner
+from coplay.baselines.runs.plan import Training
+from coplay.baselines.runs.training import train
+from coplay.baselines.runs.watching import Replay
 from coplay.envs import InputError
 from coplay.envs.teaching import Teaching
 
@@ -194,3 +197,13 @@ def test_mistakes_are_named():
         OptimalTeacher(make(5, student=TABLE)).predict(6)
     with pytest.raises(InputError, match="must have shape"):
         ScriptedTeacher(make()).predict([0.0, 1.0])
+
+
+def test_a_scripted_teacher_of_a_finite_student_can_be_watched(tmp_path):
+    copycat = {"rho": [[1, 0], [0, 1]], "tau": [[[1, 0]] * 2] * 2}  # cooperates if punished
+    settings = {"student": copycat, "max_episode_steps": 8}
+    plan = Training(environment="coplay/Teaching-v0", agent="scripted-teacher", settings=settings)
+    train(plan, tmp_path / "run")
+    replay = Replay(tmp_path / "run", "ansi")
+    assert len(list(replay.frames(episodes=2, steps=8, seed=0))) == 18
+    assert replay.returns == [4, 4]
