@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+from pydantic import Field, InstanceOf, NonNegativeInt, PositiveInt, model_validator
 
 from coplay.envs.compiling import Array
 from coplay.envs.drawing import Canvas
@@ -133,7 +133,9 @@ class StochasticGame(_DrawnAsMatrix):
     start: Any = Field(
         0, description="The first state, or probabilities: an array, or with `outcomes` a dict."
     )
-    game: TabularModel | Path | None = Field(None, description="A model, or its .npz file.")
+    game: InstanceOf[TabularModel] | Path | None = Field(
+        None, description="A model, or its .npz file."
+    )
     n_states: PositiveInt = Field(5, description="The states of a random game.")
     n_actions: PositiveInt | tuple[PositiveInt, PositiveInt] = Field(
         2, description="Each player's actions, in a random game or with `outcomes`."
