@@ -28,7 +28,7 @@ class _NotForVectors(tuple[WrapperSpec, ...]):
         return 0
 
 
-_ADOPT_TIME_LIMIT = _NotForVectors(
+ADOPT_TIME_LIMIT = _NotForVectors(
     [WrapperSpec("adopt_time_limit", f"{_FACES}.single:adopt_time_limit", {})]
 )
 
@@ -44,7 +44,7 @@ def register(
         vector_entry_point=f"{_FACES}.vector:VectorEnv",
         max_episode_steps=max_episode_steps,
         kwargs=kwargs,
-        additional_wrappers=_ADOPT_TIME_LIMIT,
+        additional_wrappers=ADOPT_TIME_LIMIT,
         # The batch makes these wrappers' checks itself.
         order_enforce=False,
         disable_env_checker=True,

@@ -15,6 +15,7 @@ from coplay.agents.teachers.scripted import Script, ScriptedTeacher, recite, rem
 from coplay.agents.teachers.teacher import Teacher
 from coplay.envs.batch import Batch
 from coplay.envs.compiling import Array, inline, jitable
+from coplay.envs.errors import InputError
 from coplay.envs.randomness import bits, streams
 from coplay.envs.settings import Settings
 from coplay.envs.teaching import Teaching
@@ -25,6 +26,9 @@ EVIDENCE = 2.0
 
 FIRST_LOOK = 4
 """The rollouts after which a script that is not ahead is dropped."""
+
+MAX_PYTHON_STEPS = 1000
+"""The longest episode of an uncompiled student. A step played costs hundreds simulated."""
 
 _PILOT_STREAMS = 2
 
@@ -209,3 +213,12 @@ class RolloutTeacher(Teacher[RolloutSettings]):
             actions=np.zeros(1, np.int64),
             rewards=np.zeros(1),
         )
+
+    def _attach(self, env: Any) -> dict[str, Any]:
+        sizes = super()._attach(env)
+        if not self.task.compiled and sizes["episode_steps"] > MAX_PYTHON_STEPS:
+            raise InputError(
+                "this student has too many states to compile, and rollouts in Python are slow: "
+                f"make the environment with max_episode_steps of at most {MAX_PYTHON_STEPS}"
+            )
+        return sizes

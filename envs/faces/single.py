@@ -11,7 +11,7 @@ from coplay.envs.batch import Batch
 from coplay.envs.compiling import Array
 from coplay.envs.faces.spaces import joint_action_space, joint_observation_space, pick
 from coplay.envs.faces.viewer import METADATA, Viewer
-from coplay.envs.registry import build_task
+from coplay.envs.registry import ADOPT_TIME_LIMIT, build_task
 from coplay.envs.settings import whole_number
 from coplay.envs.task import Task
 
@@ -111,4 +111,5 @@ def adopt_time_limit(env: gymnasium.Env[Any, Any]) -> gymnasium.Env[Any, Any]:
         return env
     face.batch.max_episode_steps = env._max_episode_steps
     face.spec.max_episode_steps = face.batch.max_episode_steps
+    face.spec.additional_wrappers = ADOPT_TIME_LIMIT  # for those who make it again from its spec
     return env.env

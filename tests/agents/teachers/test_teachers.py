@@ -207,3 +207,17 @@ def test_a_scripted_teacher_of_a_finite_student_can_be_watched(tmp_path):
     replay = Replay(tmp_path / "run", "ansi")
     assert len(list(replay.frames(episodes=2, steps=8, seed=0))) == 18
     assert replay.returns == [4, 4]
+
+
+def test_rollouts_that_would_take_hours_in_python_are_refused_at_once():
+    class Counter:
+        start = 0
+
+        def choice(self, count):
+            return [0.5, 0.5]
+
+        def update(self, count, action, teacher_action, payoff):
+            return count + 1
+
+    with pytest.raises(InputError, match="max_episode_steps of at most 1000"):
+        RolloutTeacher(gymnasium.make("coplay/Teaching-v0", student=Counter))

@@ -83,8 +83,9 @@ def test_a_longer_limit_than_the_default_is_kept():
 
 def test_an_ending_on_the_last_step_is_no_cut_off():
     env = gymnasium.make("coplay/TwoStep-v0", max_episode_steps=2)
-    env.reset(seed=0)
-    assert [env.step([0, 0])[2:4] for _ in range(2)] == [(False, False), (True, False)]
+    for one in env, gymnasium.make(gymnasium.wrappers.RecordEpisodeStatistics(env).spec):
+        one.reset(seed=0)
+        assert [one.step([0, 0])[2:4] for _ in range(2)] == [(False, False), (True, False)]
     assert env.spec.max_episode_steps == gymnasium.make(env.spec).spec.max_episode_steps == 2
     assert gymnasium.make_vec(env.spec, 2).batch.max_episode_steps == 2
 
