@@ -92,6 +92,11 @@ def _asking(policy: Any) -> Callable[[Array], Any]:
 
 def _replaying(learner: Any) -> Callable[[Array], Any]:
     """Show a learner each joint history as an episode, so that a recurrent one remembers it."""
+    table = getattr(learner, "policy", None)
+    if isinstance(table, np.ndarray) and table.ndim == 2 and table.max(axis=1).min() < 1:
+        raise InputError(
+            "this learner's policy is mixed; only a deterministic one can be evaluated"
+        )
 
     def act(history: Array) -> Any:
         learner.start_episode()

@@ -5,7 +5,7 @@ import gymnasium
 import numpy as np
 import pytest
 
-from coplay.agents import QLearning
+from coplay.agents import QLearning, RMax
 from coplay.agents.solvers import dec_pomdp_evaluation
 from coplay.agents.solvers.dec_pomdp import solve_dec_pomdp
 from coplay.agents.solvers.dec_pomdp_evaluation import evaluate_joint_policy
@@ -131,3 +131,9 @@ def test_evaluation_refusals(monkeypatch):
     monkeypatch.setattr(dec_pomdp_evaluation, "MAX_OBSERVATIONS", 1000)
     with pytest.raises(InputError, match="too many histories"):
         evaluate_joint_policy(TIGER, lambda agent, history: 0, 50)
+
+
+def test_a_mixed_policy_is_refused_and_not_sampled():
+    task = make_task("coplay/DecTiger-v0")
+    with pytest.raises(InputError, match="mixed"):
+        evaluate_joint_policy(task.model, RMax(task, seed=0), 2)
