@@ -24,7 +24,7 @@ def task_and_limit(env: Any) -> tuple[Task, int | None]:
     native = native_task(env)
     if native is None:
         raise InputError(
-            f"{type(env).__name__} is not a plain coplay environment, so its rules cannot be "
+            f"{env} is not a plain coplay environment, so its rules cannot be "
             "batched: give it to Stable-Baselines3 itself, or a team to SuperSuitVecEnv"
         )
     return native

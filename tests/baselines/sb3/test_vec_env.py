@@ -135,5 +135,5 @@ def test_it_draws_each_world_once():
 
 def test_a_users_wrapper_is_not_bypassed():
     wrapped = gymnasium.wrappers.TransformReward(gymnasium.make(SOCCER), abs)
-    with pytest.raises(InputError, match="TransformReward is not a plain coplay environment"):
+    with pytest.raises(InputError, match=r"TransformReward.* is not a plain coplay environment"):
         BatchVecEnv(wrapped)
