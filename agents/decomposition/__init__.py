@@ -17,5 +17,7 @@ __getattr__ = exports(
         "Teams": "minibatch",
         "TrainerSettings": "settings",
         "Transitions": "minibatch",
+        "chosen": "minibatch",
+        "td_target": "method",
     },
 )

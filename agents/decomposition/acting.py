@@ -19,15 +19,19 @@ class Actors:
     def forget(self, worlds: Array) -> None:
         self.memory[worlds], self.last_actions[worlds] = 0, -1
 
+    def histories(self, frames: Frames) -> Histories:
+        rows = frames.active.nonzero()
+        seen, agents = frames.observations[rows], rows[1]
+        if not self.team.recurrent:
+            return Histories(seen, agents)
+        tracks = np.arange(len(agents))
+        return Histories(seen, agents, self.last_actions[rows], tracks, self.memory[rows])
+
     def values(self, network: AgentNetwork, frames: Frames) -> Array:
         """[world, agent, action], 0 for removed agents. This advances the agents' memory."""
-        rows = frames.active.nonzero()
-        histories = Histories(frames.observations[rows], rows[1])
-        if self.team.recurrent:
-            past = self.last_actions[rows], np.arange(len(rows[0])), self.memory[rows]
-            histories = Histories(*histories[:2], *past)
+        rows = frames.active
         with torch.inference_mode():
-            outputs, hidden = network(histories)
+            outputs, hidden = network(self.histories(frames))
         if self.team.recurrent:
             self.memory[rows] = hidden.numpy(force=True)
         values = np.zeros(frames.legal.shape, np.float32)

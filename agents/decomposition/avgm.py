@@ -4,38 +4,39 @@ docs/learners/decomposition.md lists where this departs from the published metho
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import torch
-from pydantic import Field
+from pydantic import Field, NonNegativeFloat, PositiveInt
 from torch import Tensor
 
-from coplay.agents.decomposition.avgm_critic import (
-    KEY,
-    WIDTH,
-    Critic,
-    NeighbourEncoder,
-    cooperation,
-)
+from coplay.agents.decomposition.avgm_critic import KEY, WIDTH, Critic, NeighbourEncoder
 from coplay.agents.decomposition.frames import Team
 from coplay.agents.decomposition.method import Method, td_target
 from coplay.agents.decomposition.minibatch import Teams, Transitions, chosen
 from coplay.agents.decomposition.settings import TrainerSettings
 from coplay.agents.decomposition.trainer import Decomposition
+from coplay.envs.grid.lift import Lift
 
-EVENNESS = 0.05
-"""The weight of Σ r̂_i². Of all splits of a group's reward, the equal one makes it least."""
+FIRST_GAIN, FIRST_NEED, HOPED_GAIN = 2.0, 0.5, 4.0
+"""Where the untrained critic starts, and what `hope` pulls towards. Gains are in typical rewards."""
 
 
 class AVGMSettings(TrainerSettings):
-    learn_shares: bool = Field(
-        True, description="Learn when neighbours cooperate from the rewards, not from TD errors."
+    exploration_steps: PositiveInt = Field(30_000, description="Steps over which ε falls from 1.")
+    annealing_steps: PositiveInt = Field(
+        150_000, description="As for all methods; optimism and hope also fade over these steps."
     )
+    optimism: float = Field(0.8, ge=0, le=1, description="The first weight of φ* in Q_p's target.")
+    final_optimism: float = Field(0.0, ge=0, le=1, description="That weight after annealing.")
     mutual: bool = Field(
         True, description="Expect each neighbour's own optimistic action, not the one wished for."
     )
-    final_optimism: float = Field(
-        0.0, ge=0, le=1, description="The weight of φ* in Q_p's target after annealing."
+    learn_shares: bool = Field(
+        True, description="Learn when neighbours cooperate from the rewards, not from TD errors."
+    )
+    hope: NonNegativeFloat = Field(
+        0.0, description="How strongly to presume that more helpers would make a failure pay."
     )
     neighbours: Callable[..., Any] | None = Field(
         None,
@@ -67,31 +68,30 @@ class GreedyMarginal(Method):
         q_p, share_alone, share_gain, later_alone, later_gain, need, *features = torch.split(
             teams.run(self.agents), self.sizes, 1
         )
-        company = _has_neighbours(teams)
-        share_gain = 2 * (1 + share_gain).abs() * company
+        share_gain = FIRST_GAIN * (1 + share_gain).abs()
         # A value is this step's share and what comes later; only the rewards train the share.
         share = (share_alone, share_gain)
         alone, gain = map(Tensor.detach, share) if self.settings.learn_shares else share
         helps = self.neighbours(teams.edges, *features)
-        critic = Critic(teams, alone + later_alone, gain + later_gain * company, need, helps)
+        critic = Critic(teams, alone + later_alone, gain + later_gain, FIRST_NEED + need, helps)
         return Heads(q_p, critic, share_alone, share_gain)
 
     def loss(self, batch: Transitions, target: Self) -> Tensor:
         now, after = self.read(batch.now), target.read(batch.next)
         next_values = after.critic.value(batch.next.best(after.q_p)[1])
         aim = td_target(batch, batch.next.total(next_values))
-        return self.critic_loss(now, batch, aim) + self.policy_loss(now)
+        loss = self.critic_loss(now, batch, aim) + self.policy_loss(now)
+        hope = self.settings.hope * (1 - self.annealed)
+        return loss + hope * hope_loss(now, batch.actions) if hope else loss
 
     def critic_loss(self, heads: Heads, batch: Transitions, aim: Tensor) -> Tensor:
         """Σ Q_c,i learns by TD, and Σ r̂_i by regression, both on the team's reward alone."""
         critic, actions, total = heads.critic, batch.actions, batch.now.total
-        joined = cooperation(chosen(critic.surplus(critic.help_given(actions)), actions))
+        joined = critic.cooperation_at(actions)
         share_loss: Tensor | float = 0.0
         if self.settings.learn_shares:
             shares = chosen(heads.share_alone, actions) + chosen(heads.share_gain, actions) * joined
-            share_loss = (total(shares) - batch.rewards).square() + EVENNESS * total(
-                shares.square()
-            )
+            share_loss = (total(shares) - batch.rewards).square()
             joined = joined.detach()
         values = chosen(critic.q_alone, actions) + chosen(critic.gain, actions) * joined
         return (total(values) - aim).square() + share_loss
@@ -103,20 +103,19 @@ class GreedyMarginal(Method):
 
     @torch.no_grad()
     def policy_target(self, heads: Heads) -> Tensor:
-        """φ* for an agent with neighbours, and Q_alone for one without.
+        """φ*, which for an agent without neighbours is Q_alone less its maximum.
 
         As optimism fades, φ* gives way to the contribution that the agent really makes to the
         team's value, when the others act as their Q_p says.
         """
-        critic, teams = heads.critic, heads.critic.teams
-        optimism = 1 - self.annealed * (1 - self.settings.final_optimism)
+        critic, settings = heads.critic, self.settings
+        optimism = settings.optimism + self.annealed * (settings.final_optimism - settings.optimism)
         values = torch.zeros_like(critic.q_alone)
         if optimism > 0:
-            values += optimism * optimistic_values(critic, self.settings.mutual)
+            values += optimism * optimistic_values(critic, settings.mutual)
         if optimism < 1:
-            values += (1 - optimism) * critic.team_value(teams.best(heads.q_p)[1])
-        contribution = greedy_marginal_contribution(values, critic.selfish_action())
-        return torch.where(_has_neighbours(teams), contribution, critic.q_alone)
+            values += (1 - optimism) * critic.team_value(critic.teams.best(heads.q_p)[1])
+        return greedy_marginal_contribution(values, critic.selfish_action())
 
     def credit(self, teams: Teams, actions: Tensor) -> Tensor:
         return self.read(teams).critic.value(actions)
@@ -125,7 +124,7 @@ class GreedyMarginal(Method):
 def optimistic_values(critic: Critic, mutual: bool) -> Tensor:
     """Q_coll(τ_i, u_i⁻*, ·), [row, action]."""
     wished, own = critic.optimistic_search()
-    return critic.q_coll(critic.help_given(own) if mutual else critic.help_from(wished))
+    return critic.q_coll(critic.support(critic.neighbours_part(own) if mutual else wished))
 
 
 def greedy_marginal_contribution(values: Tensor, selfish_action: Tensor) -> Tensor:
@@ -133,9 +132,15 @@ def greedy_marginal_contribution(values: Tensor, selfish_action: Tensor) -> Tens
     return values - chosen(values, selfish_action)[:, None]
 
 
-def _has_neighbours(teams: Teams) -> Tensor:
-    """M_i > 0, bool [row, 1]."""
-    return torch.bincount(teams.edges.agent, minlength=len(teams.step))[:, None] > 0
+def hope_loss(heads: Heads, actions: Tensor) -> Tensor:
+    """Presume that an action punished alone pays well with every neighbour's help.
+
+    Rewards overrule this wherever that has been tried. Chance alone hardly ever shows four
+    agents acting together.
+    """
+    punished = (-chosen(heads.share_alone, actions).detach()).clamp(0, 1)
+    best_gain = chosen(heads.share_gain, actions) * heads.critic.fullest_cooperation(actions)
+    return heads.critic.teams.total(punished * (HOPED_GAIN - best_gain).square())
 
 
 class AVGM(Decomposition):
@@ -144,3 +149,4 @@ class AVGM(Decomposition):
     name = "avgm"
     method_type = GreedyMarginal
     settings_type = AVGMSettings
+    task_defaults: ClassVar = {Lift: {"hope": 0.05, "optimism": 1.0, "exploration_steps": 50_000}}

@@ -1,10 +1,9 @@
 """AVGM's critic: what each agent is worth, given what its neighbours do.
 
-    Q_coll(τ_i, u_i⁻, u_i) = Q_alone(τ_i, u_i)
-                             + gain(τ_i, u_i)·σ(Σ_j help_ij(u_j, u_i) − need(τ_i, u_i))
+    Q_coll(τ_i, u_i⁻, u_i) = Q_alone(τ_i, u_i) + gain(τ_i, u_i)·cooperation(Σ_j help_ij(u_j, u_i))
 
-The sigmoid says whether enough neighbours join in. It is monotonic in each neighbour's term, so
-the best u_i⁻ is found one neighbour at a time.
+Cooperation is a soft threshold: whether enough neighbours join in. It rises with each
+neighbour's term, so the best u_i⁻ is found one neighbour at a time.
 """
 
 from typing import NamedTuple
@@ -18,7 +17,7 @@ from coplay.agents.decomposition.minibatch import Edges, Teams, chosen
 
 WIDTH, KEY = 32, 8
 SHARPNESS = 3.0
-"""Lets the sigmoid swing from off to on within a few hundred updates."""
+"""Lets the threshold swing from off to on within a few hundred updates."""
 
 
 class NeighbourEncoder(nn.Module):
@@ -35,9 +34,12 @@ class NeighbourEncoder(nn.Module):
         """help [edge, neighbour's action, own action], from each history's features."""
         pairs = seeing.index_select(0, edges.agent) + seen.index_select(0, edges.neighbour)
         pairs = leaky_relu(pairs + self.places.index_select(0, edges.place))
-        weights = attention(edges, queries, self.keys(pairs))
-        encoded: Tensor = self.encoder(pairs) * weights[:, None]
-        return encoded.view(-1, self.n_actions, self.n_actions)
+        tables: Tensor = self.encoder(pairs).view(-1, self.n_actions, self.n_actions)
+        # Both agents of a pair read one table, so that neither takes all the credit.
+        tables = tables + tables.index_select(0, edges.reverse).mT
+        # Help is relative to an average action, or early penalties would shut every threshold.
+        tables = tables - tables.mean(1, keepdim=True)
+        return tables * attention(edges, queries, self.keys(pairs))[:, None, None]
 
 
 def attention(edges: Edges, queries: Tensor, keys: Tensor) -> Tensor:
@@ -48,66 +50,74 @@ def attention(edges: Edges, queries: Tensor, keys: Tensor) -> Tensor:
     return scores * (counts / totals.clamp(min=1e-9)).index_select(0, edges.agent)
 
 
+def cooperation(support: Tensor, need: Tensor) -> Tensor:
+    """0 without support, and near 1 once the neighbours' summed help exceeds the need."""
+    return torch.sigmoid(SHARPNESS * (support - need)) - torch.sigmoid(-SHARPNESS * need)
+
+
 class Critic(NamedTuple):
     """The critic at some `teams`. Tensors are [row, own action] unless they say otherwise."""
 
     teams: Teams
     q_alone: Tensor
     gain: Tensor
-    """0 for an agent without neighbours, whose value is thus Q_alone."""
     need: Tensor
     help: Tensor
     """[edge, neighbour's action, own action]"""
 
-    def help_given(self, actions: Tensor) -> Tensor:
-        """[edge, own action], when the neighbours play their part of `actions` [row]."""
-        return self.help_from(actions.index_select(0, self.teams.edges.neighbour))
-
-    def help_from(self, played: Tensor) -> Tensor:
-        """[edge, own action], when each edge's neighbour plays `played` [edge]."""
+    def support(self, played: Tensor) -> Tensor:
+        """Σ_j help_ij, when each edge's neighbour plays `played` [edge]."""
         firsts = torch.arange(len(played), device=played.device) * self.help.shape[1]
-        return self.help.flatten(0, 1).index_select(0, firsts + played)
+        return self._sum(self.help.flatten(0, 1).index_select(0, firsts + played))
 
-    def surplus(self, helps: Tensor) -> Tensor:
-        return self.need.neg().index_add_(0, self.teams.edges.agent, helps)
+    def neighbours_part(self, actions: Tensor) -> Tensor:
+        """Each agent's u_i⁻, [edge], in the joint `actions` [row]."""
+        return actions.index_select(0, self.teams.edges.neighbour)
 
-    def q_coll(self, helps: Tensor) -> Tensor:
-        """Q_c,i for each own action, given the neighbours' `helps` [edge, own action]."""
-        return self.q_alone + self.gain * cooperation(self.surplus(helps))
+    def q_coll(self, support: Tensor) -> Tensor:
+        """Q_c,i. An agent without neighbours has no support, and so gets Q_alone."""
+        return torch.addcmul(self.q_alone, self.gain, cooperation(support, self.need))
+
+    def cooperation_at(self, actions: Tensor) -> Tensor:
+        """[row], at a joint action."""
+        support = chosen(self.support(self.neighbours_part(actions)), actions)
+        return cooperation(support, chosen(self.need, actions))
+
+    def fullest_cooperation(self, actions: Tensor) -> Tensor:
+        """[row], if every neighbour did what helps each agent's action most."""
+        support = chosen(self._sum(self.help.amax(1)), actions)
+        return cooperation(support, chosen(self.need, actions))
 
     def value(self, actions: Tensor) -> Tensor:
         """Q_c,i of a joint action, [row]."""
-        return chosen(self.q_coll(self.help_given(actions)), actions)
+        return chosen(self.q_coll(self.support(self.neighbours_part(actions))), actions)
 
     def selfish_action(self) -> Tensor:
         return self.teams.best(self.q_alone)[1]
 
     def optimistic_search(self) -> tuple[Tensor, Tensor]:
         """argmax Q_coll over legal actions: u_i⁻* as [edge], and u_i* as [row]."""
-        agent, neighbour, _ = self.teams.edges
-        direction = self.gain.sign().index_select(0, agent)
-        barred = -1e9 * self.teams.illegal.index_select(0, neighbour)
-        welcome = torch.addcmul(barred[:, :, None], self.help, direction[:, None])
-        own = self.teams.best(self.q_coll(direction * welcome.amax(1)))[1]
-        return _at_own_action(welcome, own.index_select(0, agent)).argmax(1), own
+        edges, direction = self.teams.edges, self.gain.sign()
+        barred = -1e9 * self.teams.illegal.index_select(0, edges.neighbour)[:, :, None]
+        welcome = torch.addcmul(barred, self.help, direction.index_select(0, edges.agent)[:, None])
+        own = self.teams.best(self.q_coll(direction * self._sum(welcome.amax(1))))[1]
+        return _at_own_action(welcome, own.index_select(0, edges.agent)).argmax(1), own
 
     def team_value(self, actions: Tensor) -> Tensor:
         """Q_tot as each agent in turn departs from `actions`, up to a constant for each row."""
-        agent, neighbour, _ = self.teams.edges
-        surplus = self.surplus(self.help_given(actions))
-        # Each edge's agent keeps its action, and that edge's neighbour tries each of its own.
-        helps = _at_own_action(self.help, actions.index_select(0, agent))
-        now = chosen(surplus, actions).index_select(0, agent)
-        rest = now - chosen(helps, actions.index_select(0, neighbour))
-        gains = chosen(self.gain, actions).index_select(0, agent)
-        effects = gains[:, None] * cooperation(rest[:, None] + helps)
-        own = self.q_alone + self.gain * cooperation(surplus)
-        return own.index_add_(0, neighbour, effects - effects.mean(1, keepdim=True))
+        edges, played = self.teams.edges, self.neighbours_part(actions)
+        support = self.support(played)
+        # Each edge's agent keeps its action, while that edge's neighbour tries each of its own.
+        now, need, gain = (
+            chosen(values, actions).index_select(0, edges.agent)[:, None]
+            for values in (support, self.need, self.gain)
+        )
+        helps = _at_own_action(self.help, actions.index_select(0, edges.agent))
+        effects = gain * cooperation(now + helps - chosen(helps, played)[:, None], need)
+        return self.q_coll(support).index_add_(0, edges.neighbour, effects)
 
-
-def cooperation(surplus: Tensor) -> Tensor:
-    """Near 0 at the start, and 1 once the neighbours' help exceeds the need."""
-    return torch.sigmoid(SHARPNESS * (surplus - 1))
+    def _sum(self, helps: Tensor) -> Tensor:
+        return helps.new_zeros(self.need.shape).index_add_(0, self.teams.edges.agent, helps)
 
 
 def _at_own_action(table: Tensor, own: Tensor) -> Tensor:

@@ -15,6 +15,7 @@ from coplay.envs.errors import InputError
 
 Layout = dict[str, Any]
 MASK = "action_mask"
+MOST_LEVELS = 8
 
 
 def layout_of(space: Any) -> Layout:
@@ -23,9 +24,15 @@ def layout_of(space: Any) -> Layout:
         return {"classes": int(space.n), "start": int(space.start), "dtype": "uint8"}
     if isinstance(space, spaces.Box | spaces.MultiBinary | spaces.MultiDiscrete):
         dtype = np.dtype(space.dtype)
-        pixels = isinstance(space, spaces.Box) and dtype == np.uint8 and space.high.max() == 255
-        stored = dtype.name if dtype.itemsize < 4 else "float32"
-        return {"shape": list(space.shape), "dtype": stored, "scale": 1 / 255 if pixels else 1.0}
+        layout = {
+            "shape": list(space.shape),
+            "dtype": dtype.name if dtype.itemsize < 4 else "float32",
+        }
+        if isinstance(space, spaces.Box) and dtype == np.uint8:
+            # A few marks, such as a crate's weights, get an input each; pixels are scaled.
+            top = int(space.high.max())
+            return layout | ({"levels": max(top, 1)} if top <= MOST_LEVELS else {"scale": 1 / top})
+        return layout
     if isinstance(space, spaces.Dict) and set(space) == {"observation", MASK}:
         return layout_of(space["observation"])
     if isinstance(space, spaces.Dict | spaces.Tuple):

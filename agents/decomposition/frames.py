@@ -1,5 +1,6 @@
 """What a team is like, and what it sees at one moment."""
 
+import reprlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -43,6 +44,8 @@ class Team:
     agent_ids: bool
     recurrent: bool
     discount: float
+    neighbour_function: bool = False
+    """Whether the user gave one, as `load` must then be given it too."""
 
     @property
     def n_agents(self) -> int:
@@ -67,6 +70,17 @@ class Team:
     @cached_property
     def _possible(self) -> Array:
         return np.arange(self.n_actions) < np.array(self.action_counts)[:, None]
+
+    def require_fit(self, other: "Team") -> None:
+        """Refuse a team for which these networks cannot act."""
+        times = 1 if self.names else other.n_agents
+        for name in "layouts", "action_counts":
+            ours, theirs = getattr(self, name) * times, getattr(other, name)
+            if ours != theirs:
+                raise InputError(
+                    f"this policy is for {name} {reprlib.repr(ours)} of {len(ours)} agents, "
+                    f"but the environment has {reprlib.repr(theirs)} of {len(theirs)}"
+                )
 
     def encode_joint(self, observation: Any) -> Array:
         """[..., agent, width]"""

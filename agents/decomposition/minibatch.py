@@ -18,6 +18,8 @@ class Edges(NamedTuple):
     agent: Tensor
     neighbour: Tensor
     place: Tensor
+    reverse: Tensor
+    """The edge from the neighbour back to the agent, or this edge if the neighbour has none."""
 
 
 class Teams:
@@ -57,7 +59,7 @@ class Teams:
         row_of = self._active.cumsum().reshape(self._active.shape) - 1
         others = row_of[self._steps[rows], neighbours[rows, slots]]
         places = self._per_row("places")[rows, slots].astype(np.int64)
-        return Edges(self.tensor(rows), self.tensor(others), self.tensor(places))
+        return Edges(*map(self.tensor, (rows, others, places, _reversed(rows, others))))
 
     def best(self, values: Tensor) -> tuple[Tensor, Tensor]:
         """The greatest of `values` [row, action] among the legal actions, and that action."""
@@ -88,6 +90,15 @@ class Teams:
         array = self._frames[name]
         rows: Array = array.reshape(-1, *array.shape[2:]).take(self._flat, 0)
         return rows
+
+
+def _reversed(tails: Array, heads: Array) -> Array:
+    """Sorted by their two ends, whichever is first, an edge and its reverse lie side by side."""
+    keys = (np.minimum(tails, heads) << 32) + np.maximum(tails, heads)
+    order, reverse = keys.argsort(kind="stable"), np.arange(len(keys))
+    twins = np.flatnonzero(np.diff(keys[order]) == 0)
+    reverse[order[twins]], reverse[order[twins + 1]] = order[twins + 1], order[twins]
+    return reverse
 
 
 class Transitions(NamedTuple):

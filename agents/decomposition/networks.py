@@ -61,8 +61,13 @@ class AgentNetwork(nn.Module):
 class _Layers(nn.Module):
     def __init__(self, team: Team, hidden: int, outputs: int) -> None:
         super().__init__()
-        self.team, self.scale = team, team.layouts[0].get("scale", 1.0)
-        inputs = team.width + team.agent_ids * team.n_agents + team.recurrent * team.n_actions
+        self.team, layout = team, team.layouts[0] if team.alike else {}
+        self.scale, self.levels = layout.get("scale", 1.0), layout.get("levels", 1)
+        inputs = (
+            team.width * self.levels
+            + team.agent_ids * team.n_agents
+            + team.recurrent * team.n_actions
+        )
         self.first = nn.Linear(inputs, hidden)
         self.second = nn.GRUCell(hidden, hidden) if team.recurrent else nn.Linear(hidden, hidden)
         self.head = nn.Linear(hidden, outputs)
@@ -76,7 +81,10 @@ class _Layers(nn.Module):
         return self.head(hidden), hidden
 
     def _inputs(self, histories: Histories) -> Array:
-        inputs = histories.observations.astype(np.float32)
+        inputs = histories.observations
+        if self.levels > 1:
+            inputs = np.concatenate([inputs > level for level in range(self.levels)], 1)
+        inputs = inputs.astype(np.float32)
         if self.scale != 1:
             inputs *= self.scale
         labels = []

@@ -31,7 +31,7 @@ class Optimiser:
         }
         self._bind()
 
-    def descend(self, loss: Tensor) -> None:
+    def descend(self, loss: Tensor, learning_rate: float) -> None:
         weights, target, mean, square, count = self.tensors.values()
         gradients = torch.autograd.grad(loss, self._parameters, materialize_grads=True)
         gradient = torch.cat([part.reshape(-1) for part in gradients])
@@ -39,7 +39,7 @@ class Optimiser:
         adam(
             *([weights], [gradient], [mean], [square], [], [count]),
             fused=True,
-            lr=self.settings.learning_rate,
+            lr=learning_rate,
             beta1=0.9,
             beta2=0.999,
             eps=1e-8,

@@ -48,6 +48,7 @@ class OutsideWorld(Worlds):
             agent_ids=True,
             recurrent=False,
             discount=DISCOUNT,
+            neighbour_function=self.find_neighbours is not None,
         )
 
     def start(self, seed: int | None) -> Frames:

@@ -1,10 +1,12 @@
 """The settings that all decomposition learners have."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from coplay.envs.settings import Settings
+
+LearningRate = Annotated[PositiveFloat, Field(description="Adam's step size, until annealing.")]
 
 
 class TrainerSettings(Settings):
@@ -21,7 +23,7 @@ class TrainerSettings(Settings):
         None, description="Tell a shared network whom it acts for. By default, except on grids."
     )
     hidden_size: int = Field(64, ge=1, le=4096, description="The width of the agents' layers.")
-    learning_rate: PositiveFloat = Field(2e-3, description="Adam's step size.")
+    learning_rate: LearningRate = 2e-3
     target_rate: float = Field(
         0.02, gt=0, le=1, description="How far the target network moves in one update."
     )
@@ -47,8 +49,8 @@ class TrainerSettings(Settings):
     exploration_steps: PositiveInt = Field(50_000, description="Steps over which ε falls from 1.")
     annealing_steps: PositiveInt = Field(
         110_000,
-        description="Further steps over which the bias of prioritised replay, and AVGM's "
-        "optimism, fade.",
+        description="Further steps over which the step size falls to a quarter, and the bias of "
+        "prioritised replay and AVGM's optimism fade.",
     )
     num_envs: PositiveInt = Field(
         32, description="Worlds played side by side. An outside environment is one world."
@@ -60,6 +62,9 @@ class TrainerSettings(Settings):
 
     def epsilon(self, steps: int) -> float:
         return max(self.final_epsilon, 1 - steps / self.exploration_steps)
+
+    def step_size(self, steps: int) -> float:
+        return self.learning_rate * (1 - 0.75 * self.annealed(steps))
 
     def annealed(self, steps: int) -> float:
         """0 until exploration ends, then rising to 1."""

@@ -12,6 +12,7 @@ import torch
 
 from coplay.agents.decomposition.acting import Actors
 from coplay.agents.decomposition.collection import Collector, greedy_returns
+from coplay.agents.decomposition.credit import Moment, moments
 from coplay.agents.decomposition.encoding import MASK
 from coplay.agents.decomposition.frames import Frames, Team
 from coplay.agents.decomposition.method import Method
@@ -25,6 +26,8 @@ from coplay.agents.learner import Learner
 from coplay.envs.compiling import Array
 from coplay.envs.errors import InputError
 from coplay.envs.faces.native import native_task
+from coplay.envs.grid.lift import Lift
+from coplay.envs.settings import whole_number
 from coplay.envs.task import TeamTask
 
 LEAST_ERROR = 0.02
@@ -37,7 +40,13 @@ class Decomposition(Learner[TrainerSettings]):
 
     method_type: ClassVar[type[Method]]
     settings_type = TrainerSettings
-    default_steps = 200_000
+    task_defaults: ClassVar[dict[type, dict[str, Any]]] = {}
+    """Other default settings for some classes of task."""
+
+    @property
+    def default_steps(self) -> int:
+        """How long `coplay train` runs."""
+        return 400_000 if self.has_env and self._task_type is Lift else 200_000
 
     def predict(self, observation: Any) -> Any:
         """Actions [..., agent] for observations [..., agent, ...], or a dict for a dict by agent.
@@ -57,6 +66,24 @@ class Decomposition(Learner[TrainerSettings]):
         actors.act(values, frames)
         return values * self.reward_scale
 
+    def evaluate(self, episodes: int = 100, seed: int = 0, env: Any = None) -> Array:
+        """As `Learner.evaluate`; given an `env`, such as a larger team's, it plays there."""
+        if env is None:
+            return super().evaluate(episodes, seed)
+        worlds = self._open(env)
+        self.team.require_fit(worlds.describe())
+        worlds.team = self.team
+        return self._returns(worlds, whole_number("episodes", episodes, 1), seed)
+
+    def episode(self, seed: int = 0) -> list[Moment]:
+        """A greedy episode of one of our environments, with each agent's credit at each step."""
+        self._require_env()
+        if not isinstance(self._worlds, NativeWorlds):
+            raise InputError("episode needs one of coplay's environments, without a wrapper")
+        world = self._worlds.for_evaluation(1)
+        world.with_neighbours = self.method.needs_neighbours
+        return list(moments(world, self.method, self.settings.hidden_size, self.reward_scale, seed))
+
     def start_episode(self) -> None:
         self._actors: Actors | None = None
 
@@ -75,8 +102,10 @@ class Decomposition(Learner[TrainerSettings]):
         return {"epsilon": epsilon, "updates": self.updates, "loss": self._loss}
 
     def _attach(self, env: Any) -> dict[str, Any]:
-        settings = self.settings
         self._worlds = self._open(env)
+        self._task_type = type(getattr(self._worlds, "task", None))
+        defaults = self.task_defaults.get(self._task_type, {})
+        settings = self.settings = self.settings_type(**defaults | self.settings.given())
         self._worlds.with_neighbours = self.method_type.needs_neighbours
         team = self._worlds.describe()
         given = {name: getattr(settings, name) for name in ("agent_ids", "recurrent", "discount")}
@@ -141,14 +170,17 @@ class Decomposition(Learner[TrainerSettings]):
         self._loss = loss.item()
         if not np.isfinite(self._loss):
             raise InputError(f"the loss is {self._loss} at step {self.steps}: lower learning_rate")
-        optimiser.descend(loss)
+        optimiser.descend(loss, settings.step_size(self._played))
         errors = np.sqrt(np.bincount(sequences, losses.numpy(force=True)) / np.bincount(sequences))
         replay.prioritise(starts, (errors + LEAST_ERROR) ** settings.prioritisation)
         self.updates += 1
 
     def _evaluate(self, episodes: int, seed: int) -> Array:
-        worlds, hidden_size = self._worlds.for_evaluation(episodes), self.settings.hidden_size
-        self._collector.interrupted |= isinstance(worlds, OutsideWorld)
+        self._collector.interrupted |= isinstance(self._worlds, OutsideWorld)
+        return self._returns(self._worlds, episodes, seed)
+
+    def _returns(self, worlds: Worlds, episodes: int, seed: int) -> Array:
+        worlds, hidden_size = worlds.for_evaluation(episodes), self.settings.hidden_size
         with _one_thread():
             return greedy_returns(worlds, self.method.agents, hidden_size, episodes, seed)
 

@@ -4,7 +4,12 @@ from torch import Tensor
 
 from coplay.agents.decomposition.method import Mixing
 from coplay.agents.decomposition.minibatch import Teams
+from coplay.agents.decomposition.settings import LearningRate, TrainerSettings
 from coplay.agents.decomposition.trainer import Decomposition
+
+
+class VDNSettings(TrainerSettings):
+    learning_rate: LearningRate = 5e-3
 
 
 class Sum(Mixing):
@@ -17,3 +22,4 @@ class VDN(Decomposition):
 
     name = "vdn"
     method_type = Sum
+    settings_type = VDNSettings

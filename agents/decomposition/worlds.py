@@ -82,7 +82,7 @@ class NativeWorlds(Worlds):
         observations, rewards, terminated, truncated = self.batch.step(actions)
         return self._frames(observations), rewards[:, 0], terminated, truncated
 
-    def for_evaluation(self, episodes: int) -> Worlds:
+    def for_evaluation(self, episodes: int) -> "NativeWorlds":
         if self.limit is None and isinstance(self.task, GridTask):
             raise InputError("these episodes may never end: give the environment a step limit")
         count = min(episodes, max(1, 8192 // self.batch.n_agents))
@@ -91,14 +91,18 @@ class NativeWorlds(Worlds):
         return worlds
 
     def snapshot(self) -> dict[str, Array]:
-        return self.batch.snapshot()
+        return self.batch.snapshot() | {"task": self._signature()}
 
     def restore(self, snapshot: dict[str, Array]) -> Frames | None:
-        try:
-            self.batch.restore(snapshot)
-        except InputError:  # another map, or another number of agents
+        if not np.array_equal(snapshot.get("task", ()), self._signature()):
             return None
+        self.batch.restore(snapshot)
         return self._frames(self.batch.observe())
+
+    def _signature(self) -> Array:
+        """Equal for worlds that can take each other's snapshots."""
+        shapes = [self.task.state_space().shape, *(array.shape for array in self.batch.worlds)]
+        return np.frombuffer(f"{type(self.task).__name__} {shapes}".encode(), np.uint8)
 
     def _frames(self, observations: Any) -> Frames:
         seen = self.team.read_joint(observations)
