@@ -26,16 +26,20 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS = {"_nrt": False, "error_model": "numpy"}
 
+JITABLE: set[Callable[..., Any]] = set()
+
 
 def jitable(function: Function) -> Function:
     """Let compiled code call `function`."""
     register_jitable(**_OPTIONS)(function)
+    JITABLE.add(function)
     return function
 
 
 def inline(function: Function) -> Function:
     """As `jitable`, for a hot helper whose many arguments would cost more than its work."""
     register_jitable(forceinline=True, **_OPTIONS)(function)
+    JITABLE.add(function)
     return function
 
 

@@ -31,6 +31,7 @@ def require_extra(extra: str, module: str) -> None:
 def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
     """The error for a name that is not among `known`, with the nearest one that is."""
     names = sorted(known)
-    nearest = get_close_matches(str(name), names, n=1)
-    hint = f"did you mean {nearest[0]!r}?" if nearest else f"choose from {', '.join(names)}"
+    folded = {known_name.casefold(): known_name for known_name in names}
+    nearest = get_close_matches(str(name).casefold(), folded, n=1)
+    hint = f"did you mean {folded[nearest[0]]!r}?" if nearest else f"choose from {', '.join(names)}"
     return InputError(f"unknown {kind} {name!r}; {hint}")

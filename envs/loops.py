@@ -5,9 +5,11 @@ Named tuples cross into compiled code as plain ones, which Numba recognises ten 
 
 import functools
 from collections.abc import Callable
+from types import FunctionType
 from typing import Any, NamedTuple
 
-from coplay.envs.compiling import Array, jitable, kernel, rows
+from coplay.envs.compiling import JITABLE, Array, jitable, kernel, rows
+from coplay.envs.errors import InputError
 from coplay.envs.task import Rules
 
 WAITING = -1
@@ -35,6 +37,9 @@ def _in_range(actions: Array, counts: Array) -> bool:
 @functools.cache
 def loops(rules: Rules, params_type: Any, world_type: Any, compiled: bool) -> Loops:
     reset, step, observe, legal = rules
+    for rule in rules:
+        if compiled and isinstance(rule, FunctionType) and rule not in JITABLE:
+            raise InputError(f"the rule {rule.__name__} must be marked @jitable")
 
     def reset_worlds(
         constants: Any,

@@ -175,8 +175,10 @@ def gather(grid: Grid, world: World, piece: int, actions: tuple[int, ...]) -> in
 
 @inline
 def pay(world: World, cell: int, members: Array, reward: float) -> None:
-    """Record r̂ for a group of agents. A step has room for one group a piece."""
+    """Record r̂ for a group of agents."""
     group = world.tally[GROUPS]
+    if group == len(world.groups) or len(members) >= world.groups.shape[1]:
+        raise IndexError("a step can pay one group a piece, each of at most largest_group agents")
     world.tally[GROUPS] += 1
     world.group_rewards[group] = reward
     world.groups[group, 0] = cell

@@ -11,7 +11,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from coplay.envs.compiling import Array, kernel
 from coplay.envs.grid import pictures
-from coplay.envs.grid.engine import EMPTY, GROUPS, NO_ACTION, REMOVED, WALL, Grid, World
+from coplay.envs.grid.engine import EMPTY, GROUPS, NO_ACTION, REMOVED, STAY, WALL, Grid, World
 from coplay.envs.task import TeamTask
 
 MAX_CELLS = 1 << 26
@@ -54,6 +54,10 @@ class GridTask(TeamTask):
 
     @model_validator(mode="after")
     def _fits(self) -> Self:
+        if getattr(self, "n_actions", 0) <= STAY:
+            raise ValueError(
+                f"{type(self).__name__} needs a class variable n_actions of at least 5"
+            )
         rows, columns = self.shape
         if self.n_agents + self.n_items > rows * columns:
             raise ValueError(

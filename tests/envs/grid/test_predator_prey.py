@@ -13,6 +13,8 @@ from scipy.stats import chisquare
 
 import coplay.envs
 from coplay.envs.contract import check
+from coplay.envs.grid.predator_prey import PredatorPrey
+from coplay.envs.grid.task import GridTask
 
 ID = "coplay/PredatorPrey-v0"
 STEPS = [(0, 1), (1, 0), (0, -1), (-1, 0)]
@@ -205,3 +207,19 @@ def test_the_task_written_outside_the_package_keeps_the_contract(monkeypatch):
     finally:
         for registry in gymnasium.registry, pettingzoo.aec_registry, pettingzoo.parallel_registry:
             registry.pop("example/Berries-v0", None)
+
+
+def test_the_usual_slips_in_a_new_task_are_named():
+    def unmarked(grid, world, rng, actions, rewards):
+        return False
+
+    class Unmarked(PredatorPrey):
+        rules = PredatorPrey.rules._replace(step=unmarked)
+
+    class Actionless(GridTask):
+        n_items = property(lambda self: 1)
+
+    with pytest.raises(coplay.envs.InputError, match="unmarked must be marked @jitable"):
+        coplay.envs.Batch(Unmarked())
+    with pytest.raises(coplay.envs.InputError, match="n_actions"):
+        Actionless()
