@@ -14,17 +14,15 @@ from coplay.baselines.cli import options
 @click.command("list")
 @click.argument("name", required=False)
 @options.imports
-def list_(name: str | None, imports: tuple[str, ...]) -> None:
+def list_(name: str | None) -> None:
     """List environments, agents and published results.
 
     With the NAME of an environment or an agent, list its settings.
     """
     from coplay.agents import learner_names
     from coplay.baselines.reproduce import titles
-    from coplay.baselines.runs.imports import import_all
     from coplay.envs import registry
 
-    import_all(imports)
     if name:
         return _print_sections({f"Settings of {name}": _settings_of(name)})
     summaries = {env_id: _first_line(registry.task_type(env_id)) for env_id in registry.ids()}
@@ -39,9 +37,10 @@ def _first_line(kind: type) -> str:
 def _settings_of(name: str) -> dict[str, str]:
     from coplay.agents import learner_names, learner_type
     from coplay.baselines.runs import environments
+    from coplay.baselines.runs.plan import agent_name
     from coplay.envs import errors, registry
 
-    if name in learner_names():
+    if (name := agent_name(name)) in learner_names():
         fields, rows = learner_type(name).settings_type.model_fields, {}
     else:
         try:
@@ -49,8 +48,10 @@ def _settings_of(name: str) -> dict[str, str]:
         except errors.InputError:
             known = [*learner_names(), *map(environments.short_name, registry.ids())]
             raise errors.unknown("environment or agent", name, known) from None
-        fields = registry.task_type(env_id).model_fields
-        limit = environments.default_settings(env_id)[environments.LIMIT]
+        defaults = environments.default_settings(env_id)
+        if env_id not in registry.ids():
+            return {f"{key}={value!r}": "" for key, value in defaults.items()}
+        fields, limit = registry.task_type(env_id).model_fields, defaults[environments.LIMIT]
         rows = {f"{environments.LIMIT}={limit}": "Episodes are cut off after this many steps."}
     for key, field in fields.items():
         default = (
@@ -84,18 +85,18 @@ def demo(out: Path) -> None:
 @click.argument("env_id", metavar="ID")
 @options.env_settings
 @options.imports
-def check(env_id: str, settings: dict[str, Any], imports: tuple[str, ...]) -> None:
+def check(env_id: str, settings: dict[str, Any]) -> None:
     """Test that an environment keeps every promise of the APIs.
 
     The exit status is 1 if any check fails.
     """
-    from coplay.baselines.runs.environments import full_id
-    from coplay.baselines.runs.imports import import_all
+    from coplay.baselines.runs.environments import LIMIT, full_id, making
     from coplay.envs import contract
-    from coplay.envs.contract.drivers import drivers
 
-    import_all(imports)
-    results = contract.check(env_id if drivers(env_id) else full_id(env_id), **settings)
+    if LIMIT in settings:
+        raise click.UsageError(f"check sets step limits of its own: leave out {LIMIT}")
+    with making(env_id := full_id(env_id)):
+        results = contract.check(env_id, **settings)
     colours = {"pass": "green", "fail": "red", "warn": "yellow"}
     for result in results:
         status = click.style(f"{result.status:<4}", fg=colours.get(result.status))
@@ -112,20 +113,20 @@ def check(env_id: str, settings: dict[str, Any], imports: tuple[str, ...]) -> No
 @click.option("--average", is_flag=True, help="Solve for the long-run average reward a step.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 @options.imports
-def solve(
-    env_id: str, settings: dict[str, Any], as_json: bool, imports: tuple[str, ...], **criterion: Any
-) -> None:
+def solve(env_id: str, settings: dict[str, Any], as_json: bool, **criterion: Any) -> None:
     """Compute the exact optimum.
 
     It is the expected return from the start, for player 0 or the team.
     """
     from coplay.agents import solvers
-    from coplay.baselines.runs.environments import full_id
-    from coplay.baselines.runs.imports import import_all
-    from coplay.envs import make_task
+    from coplay.baselines.runs.environments import LIMIT, full_id
+    from coplay.envs import registry
 
-    import_all(imports)
-    answer = solvers.solve(make_task(full_id(env_id), **settings), **criterion)
+    if (env_id := full_id(env_id)) not in registry.ids():
+        raise click.UsageError(f"{env_id} is not a coplay task, so it has no model to solve")
+    if LIMIT in settings:
+        raise click.UsageError(f"solve takes --horizon in place of {LIMIT}")
+    answer = solvers.solve(registry.task_type(env_id)(**settings), **criterion)
     if as_json:
         return click.echo(json.dumps(answer))
     for name, value in answer.items():

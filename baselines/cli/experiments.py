@@ -1,5 +1,6 @@
 """The commands about many runs: sweep, report and reproduce."""
 
+import shlex
 import signal
 import sys
 from pathlib import Path
@@ -10,6 +11,7 @@ import click
 from coplay.baselines.cli import options
 
 if TYPE_CHECKING:
+    from coplay.baselines.runs.edits import OnEdit
     from coplay.baselines.sweeps.file import Sweep
 
 
@@ -19,7 +21,8 @@ if TYPE_CHECKING:
 @options.jobs
 @options.scheduler
 @click.option("--dry-run", is_flag=True, help="Check the file and list its runs.")
-@options.imports
+@options.import_option()
+@options.edited
 def sweep(
     file: Path,
     out: Path | None,
@@ -27,6 +30,7 @@ def sweep(
     scheduler: str | None,
     dry_run: bool,
     imports: tuple[str, ...],
+    edited: "OnEdit",
 ) -> None:
     """Cross environments, agents and seeds from a TOML file.
 
@@ -41,18 +45,22 @@ def sweep(
             click.echo(f"{len(cell.seeds)} × {cell.agent} on {cell.environment}")
         return
     out = out or Path("runs", file.stem)
-    _run(planned, out, jobs, scheduler)
-    click.echo(f"All runs are finished. Next: coplay report {out}")
+    _run(planned, out, jobs, scheduler, edited)
+    # A report needs them for the optimum of a user's task, and imports nothing unasked.
+    again = [f"--import={name}" for name in planned.imports]
+    click.echo(f"All runs are finished. Next: coplay report {shlex.join([str(out), *again])}")
 
 
-def _run(planned: "Sweep", out: Path, jobs: int | None, scheduler: str | None) -> None:
+def _run(
+    planned: "Sweep", out: Path, jobs: int | None, scheduler: str | None, edited: "OnEdit"
+) -> None:
     from coplay.baselines.sweeps.running import run_sweep
 
     if jobs and scheduler:
         raise click.UsageError("--jobs is for this machine; a cluster's workers set their own")
     planned.check()
     with options.on_interrupt(signal.default_int_handler):  # the workers must be stopped
-        failures = run_sweep(planned, out, jobs, scheduler)
+        failures = run_sweep(planned, out, jobs, scheduler, edited)
     if failures:
         click.echo("\n  ".join([f"Failed runs: {len(failures)}", *failures]), err=True)
         sys.exit(1)
@@ -63,12 +71,10 @@ def _run(planned: "Sweep", out: Path, jobs: int | None, scheduler: str | None) -
 @click.option("--out", type=options.PATH, help="The report's folder.  [default: DIR/report]")
 @click.option("--pdf", is_flag=True, help="Save each figure as PDF, as well as SVG.")
 @options.imports
-def report(folder: Path, out: Path | None, pdf: bool, imports: tuple[str, ...]) -> None:
+def report(folder: Path, out: Path | None, pdf: bool) -> None:
     """Write a page, figures and tables about the runs in a folder."""
     from coplay.baselines.reports.page import write_report
-    from coplay.baselines.runs.imports import import_all
 
-    import_all(imports)
     click.echo(write_report(folder, out or folder / "report", pdf))
 
 
@@ -89,7 +95,7 @@ def reproduce(
 
     planned, out = published_sweep(name), out or Path("runs", name)
     if not stored:
-        _run(planned, out, jobs, scheduler)
+        _run(planned, out, jobs, scheduler, "refuse")
     table = (show_stored if stored else show_rerun)(planned, out)
     click.echo("\n\n".join(filter(None, [planned.title, planned.top.description, table])))
     for figure in planned.top.figures:

@@ -6,6 +6,7 @@ import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from decimal import Decimal, InvalidOperation
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -59,12 +60,27 @@ def _settings_option(flag: str, name: str, owner: str) -> Callable[[Any], Any]:
 env_settings = _settings_option("--env", "settings", "environment")
 agent_settings = _settings_option("--agent", "agent_settings", "agent")
 
-imports = click.option(
+
+def _import(ctx: click.Context, param: click.Parameter, names: tuple[str, ...]) -> None:
+    from coplay.baselines.runs.imports import import_all
+
+    import_all(names)
+
+
+import_option = partial(
+    click.option,
     "--import",
     "imports",
     metavar="FILE.py|MODULE",
     multiple=True,
     help="Import your own tasks or learners first; may be repeated.",
+)
+imports = import_option(callback=_import, expose_value=False)
+edited = click.option(
+    "--edited",
+    type=click.Choice(["refuse", "redo", "keep"]),
+    default="refuse",
+    help="What to do with runs made before an imported file of theirs was edited.",
 )
 jobs = click.option("--jobs", "-j", type=Count(), help="Runs at once.  [default: one a core]")
 scheduler = click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")

@@ -4,11 +4,14 @@ import sys
 import time
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from coplay.baselines.cli import options
+
+if TYPE_CHECKING:
+    from coplay.baselines.runs.edits import OnEdit
 
 FRAMES_A_SECOND = 8
 
@@ -30,20 +33,22 @@ FRAMES_A_SECOND = 8
 @click.option("--curve-episodes", type=options.Count(), default=20, help="Episodes behind a point.")
 @click.option("--tensorboard", is_flag=True, help="Log for TensorBoard too.")
 @options.imports
-def train(environment: str, out: Path | None, imports: tuple[str, ...], **fields: Any) -> None:
+@options.edited
+def train(out: Path | None, edited: "OnEdit", **fields: Any) -> None:
     """Train one agent, and write its result to a folder.
 
     Run again, it resumes. With more --steps, it extends the run.
     """
     from coplay.baselines.progress import progress_bar
     from coplay.baselines.runs import training
-    from coplay.baselines.runs.environments import full_id
-    from coplay.baselines.runs.imports import import_all
+    from coplay.baselines.runs.edits import settle_edits
+    from coplay.baselines.runs.folder import RunFolder
     from coplay.baselines.runs.plan import Training
 
-    import_all(imports)
-    plan = Training(environment=full_id(environment), **fields)
+    plan = Training(**fields).spelt_out()
     out = out or "runs" / plan.place()
+    plan.check()  # a mistake must not cost the runs that --edited would delete
+    settle_edits([(RunFolder(out), plan)], edited)
     bar = None
 
     def show(trainer: training.Trainer) -> None:
@@ -71,22 +76,17 @@ def train(environment: str, out: Path | None, imports: tuple[str, ...], **fields
 @click.option("--steps", type=options.Count(), default=200, help="Cut each episode off here.")
 @click.option("--seed", type=options.Count(0), default=0, help="The seed of the episodes.")
 @options.imports
-def watch(
-    run: Path,
-    gif: Path | None,
-    window: bool,
-    against: Path | None,
-    imports: tuple[str, ...],
-    **play: int,
-) -> None:
+def watch(run: Path, gif: Path | None, window: bool, against: Path | None, **play: int) -> None:
     """Play a run's policy in the terminal or a window, or save a GIF."""
-    from coplay.baselines.runs.imports import import_all
+    import gymnasium
+
     from coplay.baselines.runs.watching import Replay
 
     if gif and window:
         raise click.UsageError("choose one of --gif and --window")
-    import_all(imports)
     replay = Replay(run, "rgb_array" if gif else "human" if window else "ansi", against)
+    if not isinstance(replay.env, gymnasium.Env):
+        raise click.UsageError(f"watch needs a Gymnasium environment, and {run} has PettingZoo's")
     frames = replay.frames(**play)
     if gif:
         from coplay.baselines.figures import save_gif

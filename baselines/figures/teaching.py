@@ -1,7 +1,7 @@
 """Pictures of teaching, and the measurements behind the published ones."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import gymnasium
@@ -19,6 +19,7 @@ from coplay.agents.teachers.second_learner import SecondLearner
 from coplay.agents.teachers.teacher import DEFAULT_STEPS, Teacher
 from coplay.baselines.figures import COLOURS, curve, style
 from coplay.baselines.results import Results
+from coplay.baselines.runs.labels import default_labels
 from coplay.envs.batch import Batch
 from coplay.envs.compiling import Array
 from coplay.envs.errors import InputError, unknown
@@ -45,18 +46,27 @@ _SHARE = "share of steps with the taught action"
 
 
 def compare(
-    env: Any, teachers: Mapping[str, Teacher[Any]] | None = None, episodes: int = 100, seed: int = 0
+    env: Any,
+    teachers: Mapping[str, Teacher[Any]] | Sequence[Teacher[Any]] | None = None,
+    episodes: int = 100,
+    seed: int = 0,
 ) -> Figure:
-    """Reward against time for each teacher. By default: the best one there is, and the scripts."""
+    """Reward against time for each teacher, in a list or by its label. By default: the best one
+    there is, and the scripts."""
     if teachers is None:
         task = Tracker(env).task
         best = "optimal" if hasattr(task, "model") else "rollouts"
         names = (best, *_SCRIPTS) if task.action_counts[0] > 1 else (best,)
         teachers = {name: _make(name, env, seed) for name in names}
+    if isinstance(teachers, Mapping):
+        labelled = list(teachers.items())
+    else:
+        labels = default_labels([(t.name, t.settings.model_dump(mode="json")) for t in teachers])
+        labelled = list(zip(labels, teachers, strict=True))
     with style():
         figure = Figure((7, 3.4))
         axes = figure.subplots()
-        for name, teacher in teachers.items():
+        for name, teacher in labelled:
             steps, rewards = teacher.curve(episodes, seed, points=50)
             curve(axes, steps, rewards, name)
         axes.set(xlabel="step", ylabel="teacher's reward per step")

@@ -14,6 +14,7 @@ from coplay.baselines.runs.plan import Plan, Training, spell
 from coplay.baselines.runs.records import Record, read_versioned
 from coplay.baselines.sweeps.tables import Literature
 from coplay.envs.errors import InputError, unknown
+from coplay.envs.formats.files import StrPath
 
 _log = logging.getLogger(__name__)
 
@@ -52,8 +53,8 @@ class Experiment:
             self.results.add(*cell, record["plan"]["seed"], metric, steps, value)
 
 
-def read_experiment(folder: Path) -> Experiment:
-    if not folder.is_dir():
+def read_experiment(folder: StrPath) -> Experiment:
+    if not (folder := Path(folder)).is_dir():
         raise InputError(f"there is no folder {folder}")
     if (index_file := folder / "sweep.json").exists():
         kinds = {

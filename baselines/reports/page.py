@@ -49,7 +49,7 @@ def write_report(folder: Path, out: Path, pdf: bool = False) -> Path:
     with figures.style():
         overview = _overview(comparison, gallery) if comparison else []
         curves = {
-            environment: _curves(experiment, number, optima.get(environment), gallery)
+            environment: _curves(experiment, number, optima, gallery)
             for number, environment in enumerate(results.environments)
         }
     write_atomically(out / "results.csv", results.to_csv())
@@ -79,11 +79,12 @@ def _overview(comparison: summary.Comparison, gallery: Gallery) -> list[Picture]
 
 
 def _curves(
-    experiment: Experiment, number: int, optimum: float | None, gallery: Gallery
+    experiment: Experiment, number: int, optima: dict[tuple[str, str], float], gallery: Gallery
 ) -> list[Picture]:
     environment, pictures = experiment.results.environments[number], []
+    own = sorted({value for cell, value in optima.items() if cell[0] == environment})
     for metric in experiment.metrics:
-        best = optimum if metric == "score" else None
+        best = own if metric == "score" else []
         if figure := plots.learning_curves(experiment.results, environment, metric, best):
             words = re.findall(r"[a-z0-9]+", f"{metric} {environment}".lower())
             stem = f"{number + 1}-{'-'.join(words)[:80]}"

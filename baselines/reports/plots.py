@@ -1,7 +1,7 @@
 """The figures of a report. Build them inside `figures.style()`."""
 
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from coplay.baselines.results import Results
 from coplay.baselines.statistics import Estimate, interquartile_mean
 
 MAX_POINTS = 200
+_REFERENCE: Any = {"color": "black", "linestyle": (0, (2, 2)), "linewidth": 1}
 
 
 def line_styles(results: Results) -> dict[str, dict[str, Any]]:
@@ -22,7 +23,7 @@ def line_styles(results: Results) -> dict[str, dict[str, Any]]:
 
 
 def learning_curves(
-    results: Results, environment: str, metric: str, optimum: float | None
+    results: Results, environment: str, metric: str, optima: Sequence[float]
 ) -> Figure | None:
     """Each agent's interquartile mean over seeds. None if no agent has a curve."""
     curves = {
@@ -47,12 +48,12 @@ def learning_curves(
             marker=marker,
             **styles[agent],
         )
-    if optimum is not None:
-        axes.axhline(optimum, color="black", linestyle=(0, (2, 2)), linewidth=1)
-        labels.append("optimum")
+    for optimum in optima:
+        axes.axhline(optimum, **_REFERENCE)
+    labels += ["optimum"] if optima else []
     axes.set(title=textwrap.fill(environment, 60), xlabel="environment steps", ylabel=metric)
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-    figure.legend(axes.lines, labels, loc="outside right upper")
+    figure.legend(axes.lines[: len(labels)], labels, loc="outside right upper")
     return figure
 
 
@@ -66,7 +67,7 @@ def intervals(estimates: Mapping[str, Estimate], label: str, even: float | None 
     axes.hlines(places, lows, highs, linewidth=9, alpha=0.35, color="C0")
     axes.plot(values, places, "|", markersize=13, markeredgewidth=2, color="C0")
     if even is not None:
-        axes.axvline(even, color="black", linestyle=(0, (2, 2)), linewidth=1)
+        axes.axvline(even, **_REFERENCE)
         axes.set_xlim(-0.02, 1.02)
     axes.set(yticks=places, yticklabels=names, ylim=(len(names) - 0.5, -0.5), xlabel=label)
     axes.grid(axis="y", visible=False)

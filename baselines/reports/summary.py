@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
+from functools import cache
 from itertools import combinations
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ import numpy as np
 from coplay.baselines import statistics
 from coplay.baselines.reports.experiment import Experiment
 from coplay.baselines.results import Results
-from coplay.baselines.runs.environments import make_task
+from coplay.baselines.runs.environments import SPECS, make_task
 from coplay.baselines.runs.plan import Training
 from coplay.baselines.statistics import Estimate, Floats
 from coplay.baselines.sweeps.tables import Literature
@@ -57,48 +58,57 @@ def rows(
     results: Results,
     metrics: Sequence[str],
     literature: Sequence[Literature],
-    optima: dict[str, float],
+    optima: dict[tuple[str, str], float],
 ) -> Iterator[Row]:
     for cell in results:
         for metric in metrics:
             if results.has(*cell, metric):
                 scores = results.scores(*cell, metric)
+                key = *cell, metric
                 yield Row(
                     *cell,
                     metric,
                     len(scores),
                     statistics.mean(scores),
                     statistics.pooled_interquartile_mean([scores]),
-                    optima.get(cell[0]) if metric == "score" else None,
-                    [
-                        x
-                        for x in literature
-                        if (x.environment, x.agent, x.metric) == (*cell, metric)
-                    ],
+                    optima.get(cell) if metric == "score" else None,
+                    [x for x in literature if (x.environment, x.agent, x.metric) == key],
                 )
 
 
-def optima(experiment: Experiment) -> dict[str, float]:
-    """The exact optimum of `score` on each environment where one is known."""
-    from coplay.agents.solvers import optimum
+def optima(experiment: Experiment) -> dict[tuple[str, str], float]:
+    """The exact optimum of `score` for each (environment, agent) where one is known.
 
-    plans = {env: plan for (env, _), plan in experiment.plans.items() if isinstance(plan, Training)}
-    # A learner that picks its own side of a game may face another optimum than the environment's.
-    for (env, _), plan in experiment.plans.items():
-        if isinstance(plan, Training) and plan.agent_settings.get("player") is not None:
-            plans.pop(env, None)
+    It depends on the agent only if that picks its own side of a game.
+    """
+    trained = {
+        env: plan for (env, _), plan in experiment.plans.items() if isinstance(plan, Training)
+    }
+    solved = cache(lambda env, side: _optimum(env, trained[env], side))
     found = {}
-    for label, plan in plans.items():
-        if plan.environment not in registry.ids():
-            _log.info("No optimum for %s. If it is your own task, add --import.", label)
-            continue
-        try:
-            task, limit = make_task(plan.environment, plan.settings)
-            if (value := optimum(task.for_one_controller(), limit)) is not None:
-                found[label] = value
-        except InputError as error:
-            _log.info("No optimum for %s: %s", label, error)
+    for (env, agent), plan in experiment.plans.items():
+        side = getattr(plan, "agent_settings", {}).get("player")
+        if env in trained and (value := solved(env, side)) is not None:
+            found[env, agent] = value
     return found
+
+
+def _optimum(label: str, plan: Training, side: int | None) -> float | None:
+    from coplay.agents.solvers import optimum
+    from coplay.envs.tabular.task import Game
+
+    if plan.environment not in registry.ids():
+        if plan.environment not in SPECS:
+            _log.info("No optimum for %s. If it is your own task, add --import.", label)
+        return None
+    try:
+        task, limit = make_task(plan.environment, plan.settings)
+        if isinstance(task, Game) and side is not None and side != task.player:
+            task = task.against("random", side)  # the task's opponent plays the other side
+        return optimum(task, limit)
+    except InputError as error:
+        _log.info("No optimum for %s: %s", label, error)
+        return None
 
 
 def compare(results: Results) -> Comparison | None:

@@ -2,7 +2,9 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections import ChainMap
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import lru_cache
 from os.path import isfile
 from pathlib import Path
@@ -20,6 +22,10 @@ if TYPE_CHECKING:
     from coplay.envs.task import Task
 
 LIMIT = "max_episode_steps"
+SPECS: Mapping[str, Any] = ChainMap(
+    gymnasium.registry, pettingzoo.parallel_registry, pettingzoo.aec_registry
+)
+"""Every registered id, ours and other people's, with its spec."""
 
 
 def full_id(name: str) -> str:
@@ -27,15 +33,20 @@ def full_id(name: str) -> str:
 
     Gymnasium would import the module in a "module:Name", so nothing else may reach it.
     """
-    if name in gymnasium.registry:
+    if name in SPECS:
         return name
-    for env_id in registry.ids():
-        spec = gymnasium.registry[env_id]
-        forms = env_id, spec.name, f"{spec.name}-v{spec.version}", f"{spec.namespace}/{spec.name}"
-        if name.casefold() in map(str.casefold, forms):
-            return env_id
-    known = registry.ids() if "/" in name else map(short_name, registry.ids())
-    raise unknown("environment", name, known)
+    matches = [env_id for env_id, spec in SPECS.items() if name.casefold() in _spellings(spec)]
+    if len(matches) > 1:
+        raise InputError(f"{name!r} is short for {' and '.join(sorted(matches))}: choose one")
+    if not matches:
+        known = registry.ids() if "/" in name else map(short_name, registry.ids())
+        raise unknown("environment", name, known)
+    return matches[0]
+
+
+def _spellings(spec: Any) -> set[str]:
+    forms = spec.id, spec.name, f"{spec.name}-v{spec.version}", f"{spec.namespace}/{spec.name}"
+    return {form.casefold() for form in forms}
 
 
 def short_name(env_id: str) -> str:
@@ -52,24 +63,45 @@ def make_task(env_id: str, settings: Mapping[str, Any]) -> "tuple[Task, int | No
 
 @lru_cache(maxsize=4)
 def _shared_task(env_id: str, settings: str, _with_file_hashes: str) -> "Task":
-    return registry.make_task(env_id, **json.loads(settings))
+    return registry.task_type(env_id)(**json.loads(settings))
 
 
 def make(env_id: str, settings: Mapping[str, Any], **options: Any) -> Any:
-    """The Gymnasium environment, or the Parallel one if each agent is to get its own share."""
+    """The Gymnasium environment. PettingZoo's if there is no other, or each agent gets a share."""
     if (env_id := full_id(env_id)) not in registry.ids():
-        try:
-            return gymnasium.make(env_id, **{**settings, **options})
-        except (gymnasium.error.Error, TypeError, KeyError, ValueError, ImportError) as error:
-            raise InputError(f"cannot make {env_id}: {error}") from None
+        with making(env_id):
+            if env_id in gymnasium.registry:
+                return gymnasium.make(env_id, **{**settings, **options})
+            kind = "parallel" if env_id in pettingzoo.parallel_registry else "aec"
+            return pettingzoo.make(kind, env_id, **{**settings, **options})
     task, limit = make_task(env_id, settings)
     if getattr(task, "reward", None) == "shares" and registry.is_multi_agent(env_id):
         return pettingzoo.make("parallel", env_id, max_cycles=limit, task=task, **options)
     return gymnasium.make(env_id, max_episode_steps=limit, task=task, **options)
 
 
+@contextmanager
+def making(env_id: str) -> Iterator[None]:
+    """Other people's environments refuse a setting with any kind of exception."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(f"cannot make {env_id}: {type(error).__name__}: {error}") from None
+
+
+def module(env_id: str) -> str:
+    """The name of the module that defines the environment."""
+    spec = SPECS[env_id]
+    creator = spec.kwargs["task"] if env_id in registry.ids() else spec.entry_point
+    if isinstance(creator, str):
+        return creator.partition(":")[0]
+    return getattr(creator, "__module__", "")
+
+
 def default_settings(env_id: str) -> dict[str, Any]:
-    spec = gymnasium.registry[env_id]
+    spec = SPECS[env_id]
     defaults = spec.kwargs
     if env_id in registry.ids():
         defaults = {
@@ -78,7 +110,8 @@ def default_settings(env_id: str) -> dict[str, Any]:
             if not field.is_required()
         }
     plain = to_jsonable_python(defaults, fallback=lambda value: type(value).__name__)
-    return {**plain, LIMIT: spec.max_episode_steps}
+    limit = LIMIT if env_id in gymnasium.registry else "max_cycles"
+    return {**plain, limit: getattr(spec, limit)}
 
 
 def named_files(settings: Mapping[str, Any], base: Path = Path()) -> dict[str, str]:

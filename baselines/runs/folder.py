@@ -65,7 +65,7 @@ class RunFolder:
     def finished(self, plan: Plan) -> Record | None:
         """The result of `plan` if it is here already. A folder of anything else is refused."""
         if not self.run_file.exists():
-            for file in self.result_file, self.metrics_file, self.seconds_file, *self._checkpoints:
+            for file in self._outputs:
                 if file.exists():
                     raise InputError(f"{self.path} has a {file.name} but no run.json")
             return None
@@ -83,9 +83,9 @@ class RunFolder:
             f"{self.path} holds a run of {done:,} steps, over {wanted:,}: choose another folder"
         )
 
-    def changed_versions(self) -> list[str]:
+    def changed_versions(self, plan: Plan) -> list[str]:
         """The packages and imported files that are not what this run was made with."""
-        then, now = self.record()["versions"], versions()
+        then, now = self.record()["versions"], versions(plan.modules())
         return [name for name in now if then.get(name, now[name]) != now[name]]
 
     def begin(self, plan: Plan) -> None:
@@ -94,11 +94,11 @@ class RunFolder:
         record = {
             "plan": {**plan.model_dump(), "settings": stored},
             "full": plan.identity(),
-            "versions": versions(),
+            "versions": versions(plan.modules()),
         }
         if self.run_file.exists() and self.latest_checkpoint():
             old = self.record()
-            changed = [old["versions"]] if self.changed_versions() else []
+            changed = [old["versions"]] if self.changed_versions(plan) else []
             record["earlier_versions"] = old.get("earlier_versions", []) + changed
         for name, source in named_files(plan.settings).items():
             write_atomically(self.path / stored[name], Path(source).read_bytes())
@@ -115,6 +115,15 @@ class RunFolder:
     @property
     def _checkpoints(self) -> tuple[Path, Path]:
         return self.checkpoint, self.previous_checkpoint
+
+    @property
+    def _outputs(self) -> tuple[Path, ...]:
+        return self.result_file, *self._checkpoints, self.metrics_file, self.seconds_file
+
+    def clear(self) -> None:
+        """run.json goes last, so that whatever a crash leaves is still accounted for."""
+        for file in *self._outputs, self.run_file:
+            file.unlink(missing_ok=True)
 
     def latest_checkpoint(self) -> Path | None:
         return next(filter(Path.exists, self._checkpoints), None)

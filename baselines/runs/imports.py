@@ -42,7 +42,9 @@ def _make_importable(file: Path) -> str:
     invalidate_caches()
     spec = None if "." in file.stem else find_spec(file.stem)
     if spec is None or not spec.has_location or not file.samefile(str(spec.origin)):
-        raise InputError(f"cannot import {file}: {file.stem!r} is not a free module name")
+        raise InputError(
+            f"cannot import {file}: {file.stem!r} is not a free module name; rename it"
+        )
     imported_files.add(file)
     return file.stem
 

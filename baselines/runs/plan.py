@@ -6,11 +6,11 @@ import json
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import Field, JsonValue
 
-from coplay.agents import learner_type
+from coplay.agents import LEARNERS, learner_names, learner_type
 from coplay.baselines.runs import environments
 from coplay.baselines.runs.imports import find_function
 from coplay.envs.errors import InputError, require_extra, unknown
@@ -43,6 +43,18 @@ class Training(Evaluation):
     seed: Seed = 0
     steps: Count | None = None
     """None for the folder's earlier target, or else the learner's default."""
+
+    def spelt_out(self) -> Self:
+        """The plan with the registered names in place of short ones, or ones in another case."""
+        names = {
+            "environment": environments.full_id(self.environment),
+            "agent": agent_name(self.agent),
+        }
+        return self.model_copy(update=names)
+
+    def modules(self) -> list[str]:
+        """Where the environment and the learner are defined."""
+        return [environments.module(self.environment), learner_type(self.agent).__module__]
 
     def make_env(self) -> Any:
         return environments.make(self.environment, self.settings)
@@ -87,6 +99,9 @@ class Measurement(Settings):
     settings: Values = Field(default_factory=dict)
     seed: Seed = 0
 
+    def modules(self) -> list[str]:
+        return [self.function.partition(":")[0]]
+
     def check(self) -> None:
         signature = inspect.signature(find_function(self.function))
         parameters = signature.parameters
@@ -111,6 +126,13 @@ Plan = Training | Measurement
 
 def parse_plan(fields: Mapping[str, Any]) -> Plan:
     return Measurement(**fields) if "function" in fields else Training(**fields)
+
+
+def agent_name(name: str) -> str:
+    """The learner's name as it is registered: "qmix" for "QMIX". An unknown one is unchanged."""
+    if name in LEARNERS or name in (known := learner_names()):
+        return name
+    return next((one for one in known if one.casefold() == name.casefold()), name)
 
 
 def spell(value: Any) -> str:

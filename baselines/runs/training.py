@@ -22,6 +22,7 @@ from coplay.baselines.runs.signals import deferred_signals
 from coplay.baselines.runs.tensorboard import tensorboard_log
 from coplay.envs.errors import InputError
 from coplay.envs.faces.native import native_task
+from coplay.envs.formats.files import StrPath
 
 DEFAULT_STEPS = 100_000
 CURVE_POINTS = 20
@@ -29,12 +30,13 @@ CHUNK_SECONDS = 0.2
 """Compiled code cannot be interrupted, so it must return this often."""
 
 _CURVE, _FINAL = 101, 102
+"""The purposes of `evaluation_seed`: the final score has other episodes than the curve."""
 _log = logging.getLogger(__name__)
 
 
 def train(
     plan: Training,
-    out: Path,
+    out: StrPath,
     progress: Callable[["Trainer"], object] = lambda trainer: None,
     pause_after: float = math.inf,
 ) -> Record | None:
@@ -43,9 +45,9 @@ def train(
     After `pause_after` seconds it saves a checkpoint and returns None. On SIGINT or SIGTERM it
     saves one and raises KeyboardInterrupt.
     """
-    folder = RunFolder(out)
+    plan, folder = plan.spelt_out(), RunFolder(Path(out))
     plan.check()  # first, so that a mistake leaves no folder behind
-    with locked(out):
+    with locked(folder.path):
         return folder.finished(plan) or Trainer(plan, folder).run(progress, pause_after)
 
 
@@ -89,7 +91,7 @@ class Trainer:
         _log.info("Resuming from step %s.", f"{steps:,}")
         if not self.exact:
             _log.warning("This run cannot resume exactly: it will differ from an unbroken one.")
-        if changed := folder.changed_versions():
+        if changed := folder.changed_versions(self.plan):
             _log.warning("This run was begun with another version of %s.", ", ".join(changed))
 
     @cached_property

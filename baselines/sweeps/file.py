@@ -9,7 +9,7 @@ from coplay.agents import learner_type
 from coplay.baselines.runs import environments
 from coplay.baselines.runs.imports import find_function, import_all
 from coplay.baselines.runs.labels import default_labels, fill_label
-from coplay.baselines.runs.plan import Evaluation, Measurement, Plan, Training, Values
+from coplay.baselines.runs.plan import Evaluation, Measurement, Plan, Training, Values, agent_name
 from coplay.baselines.sweeps import tables
 from coplay.baselines.sweeps.source import Place, Source
 from coplay.envs.errors import InputError, unknown
@@ -103,7 +103,7 @@ class Sweep:
         found = []
         for place, table in self._tables(key, kind):
             with self._at(place):
-                name = table.name if key == "agents" else environments.full_id(table.id)
+                name = agent_name(table.name) if key == "agents" else environments.full_id(table.id)
                 for settings in table.combinations():
                     label = fill_label(table.label or "", settings)
                     found.append(Variant(place, table, name, settings, label))

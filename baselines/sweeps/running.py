@@ -6,6 +6,7 @@ from contextlib import closing
 from pathlib import Path
 
 from coplay.baselines.progress import progress_bar
+from coplay.baselines.runs.edits import OnEdit, settle_edits
 from coplay.baselines.runs.folder import RunFolder
 from coplay.baselines.runs.records import locked, write_versioned
 from coplay.baselines.sweeps.file import Run, Sweep
@@ -16,13 +17,14 @@ _log = logging.getLogger(__name__)
 
 
 def run_sweep(
-    sweep: Sweep, out: Path, jobs: int | None = None, scheduler: str | None = None
+    sweep: Sweep, out: Path, jobs: int | None, scheduler: str | None, edited: OnEdit
 ) -> list[str]:
     """Finish every run of a checked sweep that can be, and return a line for each that failed."""
     if scheduler:
         require_extra("cluster", "distributed")
     runs = sweep.runs()
     with locked(out):
+        settle_edits(((RunFolder(out / run.folder), run.plan) for run in runs), edited)
         pending = _pending(runs, out)
         _write_index(sweep, runs, out)
         _log.info("%d runs, %d finished already, in %s", len(runs), len(runs) - len(pending), out)
@@ -46,7 +48,7 @@ def _pending(runs: Sequence[Run], out: Path) -> list[Run]:
     pending, changed = [], set()
     for run in runs:
         if (folder := RunFolder(out / run.folder)).finished(run.plan):
-            changed.update(folder.changed_versions())
+            changed.update(folder.changed_versions(run.plan))
         else:
             pending.append(run)
     if changed:

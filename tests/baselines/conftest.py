@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 import gymnasium
+import pettingzoo
 import pytest
 from click.testing import CliRunner
 
@@ -29,7 +30,9 @@ def here(tmp_path, monkeypatch):
     imports.imported_files.clear()
     environments._shared_task.cache_clear()
     gymnasium.registry.pop("own/Doors-v0", None)
-    agents.defined.pop("tally", None)
+    pettingzoo.parallel_registry.pop("own/Chorus-v0", None)
+    for name in "tally", "doubled":
+        agents.defined.pop(name, None)
 
 
 @pytest.fixture

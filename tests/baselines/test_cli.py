@@ -61,6 +61,12 @@ def test_values_read_as_people_type_them(text, value):
         ("train soccer rmax --import json.py", "not a free module name"),
         ("train FrozenLake-v1 rmax --env slippery=1", "cannot make FrozenLake-v1"),
         ("solve soccer --discount 2", "discount"),
+        ("solve FrozenLake", "no model"),
+        ("solve soccer --env max_episode_steps=5", "--horizon"),
+        ("solve soccer --env env_id=1", "unknown setting"),
+        ("check TwoStep --env max_episode_steps=1", "leave out"),
+        ("check FrozenLake-v1 --env slippery=1", "cannot make FrozenLake-v1"),
+        ("check cartpole", "CartPole-v0 and CartPole-v1"),
         ("check socer", "did you mean 'Soccer'"),
         ("list rmx", "did you mean 'rmax'"),
         ("watch .", "not a run folder"),
@@ -82,7 +88,18 @@ def test_list_shows_users_own_names_and_settings(coplay, own):
     listing = coplay(f"list --import {own}").stdout
     assert all(name in listing for name in ("coplay/Soccer-v0", "own/Doors-v0", "ppo", "tally"))
     assert "penalty=-2.0" in coplay("list PredatorPrey").stdout
-    assert "known_after=" in coplay("list rmax").stdout
+    assert "known_after=" in coplay("list RMax").stdout
+    assert "max_episode_steps=100" in coplay("list FrozenLake-v1").stdout
+
+
+def test_an_environment_that_only_pettingzoo_knows_trains(coplay):
+    own = f"--import {Path(__file__).with_name('data') / 'own_parallel.py'}"
+    assert "Parallel: one seed fixes a run" in coplay(f"check chorus {own}", status=None).stdout
+    coplay(f"train chorus Q-Learning {own} --steps 200 --episodes 400 --out a")
+    # It learns to choose 1, and its partner plays at random.
+    assert json.loads(Path("a/result.json").read_text())["score"] == pytest.approx(0.5, abs=0.1)
+    assert "Gymnasium" in coplay("watch a", status=2).stderr
+    assert "--import" not in coplay("report a").stderr
 
 
 @pytest.mark.parametrize(

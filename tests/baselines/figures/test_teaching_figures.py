@@ -2,7 +2,7 @@ import gymnasium
 import numpy as np
 import pytest
 
-from coplay.agents import OptimalTeacher
+from coplay.agents import OptimalTeacher, ScriptedTeacher
 from coplay.baselines import reproduce
 from coplay.baselines.figures import teaching
 from coplay.envs import InputError
@@ -16,6 +16,16 @@ def test_compare_puts_the_optimal_teacher_above_the_scripts():
     lines = teaching.compare(make(temperature=1, grid=30)).axes[0].lines
     means = {line.get_label(): line.get_ydata().mean() for line in lines}
     assert len(means) == 6 and max(means, key=means.get) == "optimal"
+
+
+def test_compare_labels_a_list_of_teachers_by_what_differs():
+    env = make(temperature=1)
+    teachers = [ScriptedTeacher(env, script=script) for script in ("constant", "tit_for_tat")]
+    lines = teaching.compare(env, teachers, episodes=2).axes[0].lines
+    assert [line.get_label() for line in lines] == [
+        "scripted-teacher script=constant",
+        "scripted-teacher script=tit_for_tat",
+    ]
 
 
 def test_the_plane_has_q_of_cooperating_across():

@@ -115,3 +115,14 @@ def test_loose_runs_are_labelled_by_what_differs_and_count_once(coplay):
         ("q-learning initial_q=1.0 steps=100", "1"),
         ("q-learning initial_q=1.0 steps=200", "1"),
     ]
+
+
+def test_each_agent_has_the_optimum_of_its_own_side(coplay):
+    game = "RepeatedGame q-learning --env game=[[3,1],[4,2]] --env max_episode_steps=10 --steps 10"
+    coplay(f"train {game} --out runs/rows")
+    coplay(f"train {game} --agent player=1 --out runs/columns")
+    coplay("report runs")
+    # Against a random player, the second row pays 3 a step, and the second column costs 1.5.
+    optima = {row["agent"]: float(row["optimum"]) for row in table("runs/report/summary.csv")}
+    assert optima == {"q-learning player=null": 30, "q-learning player=1": -15}
+    assert "-15 or 30, by the side" in Page("runs/report/index.html").text
