@@ -76,6 +76,10 @@ def read_experiment(folder: StrPath) -> Experiment:
         experiment.add(entry)
     if not experiment.finished:
         raise InputError(f"{folder} holds no finished run")
+    if missing := (experiment.planned - experiment.finished).total():
+        _log.warning(
+            "Left out: %d of %d runs, which failed or have not finished.", missing, len(entries)
+        )
     for metric in set(experiment.metrics) - experiment.results.metrics:
         _log.warning("Left out: %s", unknown("metric", metric, experiment.results.metrics))
     return experiment

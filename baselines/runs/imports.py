@@ -1,17 +1,30 @@
 """Users' own tasks, learners and functions. Only a command or a sweep file names what to import,
 never a run folder."""
 
+import ast
 import sys
 import traceback
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from importlib import import_module, invalidate_caches
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from coplay.baselines.runs.environments import file_hash
 from coplay.envs.errors import InputError, unknown
 
-imported_files: set[Path] = set()
+
+class Imported(NamedTuple):
+    """A file as it was when it was imported."""
+
+    hash: str
+    modules: list[str]
+    """Those that it imports."""
+
+
+imported_files: dict[Path, Imported] = {}
+"""The files given to `import_all`, and the files beside them that they import."""
 
 
 def import_all(names: Iterable[str]) -> None:
@@ -45,8 +58,24 @@ def _make_importable(file: Path) -> str:
         raise InputError(
             f"cannot import {file}: {file.stem!r} is not a free module name; rename it"
         )
-    imported_files.add(file)
+    _note(file)
     return file.stem
+
+
+def _note(file: Path) -> None:
+    if file not in imported_files and file.is_file():
+        imported_files[file] = Imported(file_hash(file), list(_modules_named(file)))
+        for module in imported_files[file].modules:
+            _note(file.with_name(f"{module}.py"))
+
+
+def _modules_named(file: Path) -> Iterator[str]:
+    with suppress(SyntaxError, ValueError):  # importing the file will report it
+        for node in ast.walk(ast.parse(file.read_bytes())):
+            if isinstance(node, ast.Import):
+                yield from (alias.name for alias in node.names)
+            elif isinstance(node, ast.ImportFrom) and node.module:
+                yield node.module
 
 
 def _import(module: str) -> Any:

@@ -1,18 +1,10 @@
-"""A sweep on a Dask cluster. Files travel with the tasks, so no file system need be shared.
-
-A Dask worker's threads share one interpreter, with its global generators and imported modules.
-So each task hands its run to a `Pool` process, exactly as a local sweep does.
-"""
+"""A sweep on a Dask cluster. Files travel with the tasks, so no file system need be shared."""
 
 import logging
-import shutil
-import tempfile
-import threading
 import uuid
 from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -21,10 +13,12 @@ from distributed.comm.core import CommClosedError
 
 from coplay.baselines.runs.environments import named_files, stored_settings
 from coplay.baselines.runs.folder import RunFolder
+from coplay.baselines.runs.imports import imported_files
 from coplay.baselines.runs.plan import Plan
 from coplay.baselines.runs.records import locked
 from coplay.baselines.sweeps.file import Run
-from coplay.baselines.sweeps.pool import Outcomes, Pool
+from coplay.baselines.sweeps.pool import Outcomes
+from coplay.baselines.sweeps.remote import Files, Parcel, close_site, read_all, work
 from coplay.envs.errors import InputError
 from coplay.envs.formats.files import write_atomically
 
@@ -33,27 +27,13 @@ SLICE_SECONDS = 300.0
 BACKLOG = 32
 """Tasks queued beyond the cluster's threads. An adaptive cluster grows on seeing them."""
 
-Files = dict[str, bytes]
-
-
-@dataclass(frozen=True)
-class Parcel:
-    """All that a worker needs for one run."""
-
-    sweep: str
-    imports: list[str]
-    sources: Files
-    plan: Plan
-    folder: Files
-    pause_after: float
-
 
 def run_on_cluster(
     runs: Sequence[Run], out: Path, imports: Sequence[str], scheduler: str
 ) -> Outcomes:
     sweep = uuid.uuid4().hex
     names = [Path(name).name if name.endswith(".py") else name for name in imports]
-    sources = {Path(name).name: Path(name).read_bytes() for name in imports if name.endswith(".py")}
+    sources = {file.name: file.read_bytes() for file in imported_files}
     waiting = deque(runs)
     flying: dict[Any, Run] = {}
     client = _connect(scheduler)
@@ -63,7 +43,7 @@ def run_on_cluster(
             for run in (waiting.popleft() for _ in range(min(room, len(waiting)))):
                 plan, files = _pack(run.plan, out / run.folder)
                 parcel = Parcel(sweep, names, sources, plan, files, SLICE_SECONDS)
-                flying[client.submit(_work, parcel, key=f"coplay-{uuid.uuid4().hex}")] = run
+                flying[client.submit(work, parcel, key=f"coplay-{uuid.uuid4().hex}")] = run
             with suppress(TimeoutError):
                 distributed.wait(list(flying), timeout=1, return_when="FIRST_COMPLETED")  # type: ignore[no-untyped-call]
             for future in [future for future in flying if future.done()]:
@@ -79,7 +59,7 @@ def run_on_cluster(
         if client.status == "running":
             with suppress(OSError):
                 client.cancel(list(flying))
-                client.run(_close_site, sweep, on_error="ignore")
+                client.run(close_site, sweep, on_error="ignore")
         client.close()
 
 
@@ -98,12 +78,7 @@ def _pack(plan: Plan, folder: Path) -> tuple[Plan, Files]:
     inputs = {
         stored[key]: Path(path).read_bytes() for key, path in named_files(plan.settings).items()
     }
-    return plan.model_copy(update={"settings": stored}), _read_all(folder) | inputs
-
-
-def _read_all(folder: Path) -> Files:
-    names = (path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
-    return {name: (folder / name).read_bytes() for name in names if not name.startswith(".")}
+    return plan.model_copy(update={"settings": stored}), read_all(folder) | inputs
 
 
 def _receive(future: Any, folder: RunFolder, plan: Plan) -> str | None:
@@ -134,40 +109,3 @@ def _store(files: Files, folder: RunFolder) -> None:
         if not (folder.path / name).resolve().is_relative_to(folder.path.resolve()):
             raise InputError(f"a worker returned {name!r}, which is outside the run's folder")
         write_atomically(folder.path / name, files[name])
-
-
-# From here on, the code runs on the Dask workers.
-
-_sites: dict[str, tuple[Path, Pool]] = {}
-"""For each sweep, its scratch folder and processes on this worker."""
-_sites_lock = threading.Lock()
-
-
-def _work(parcel: Parcel) -> tuple[Files, str, str | None]:
-    scratch, pool = _site(parcel)
-    with tempfile.TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True) as place:
-        for name, data in parcel.folder.items():
-            write_atomically(Path(place, name), data)
-        settings = parcel.plan.settings | named_files(parcel.plan.settings, Path(place))
-        plan = parcel.plan.model_copy(update={"settings": settings})
-        error = pool.execute(plan, Path(place), parcel.pause_after)
-        return _read_all(Path(place)), place, error
-
-
-def _site(parcel: Parcel) -> tuple[Path, Pool]:
-    with _sites_lock:
-        if parcel.sweep not in _sites:
-            scratch = Path(tempfile.mkdtemp(dir=distributed.get_worker().local_directory))
-            for name, source in parcel.sources.items():
-                (scratch / name).write_bytes(source)
-            imports = [str(scratch / x) if x in parcel.sources else x for x in parcel.imports]
-            _sites[parcel.sweep] = scratch, Pool(imports)
-        return _sites[parcel.sweep]
-
-
-def _close_site(sweep: str) -> None:
-    with _sites_lock:
-        site = _sites.pop(sweep, None)
-    if site:
-        site[1].close()
-        shutil.rmtree(site[0], ignore_errors=True)

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from coplay.baselines.runs import versions
+from coplay.baselines.runs import imports
 
 STUDY = """
-imports = ["own_doors.py", "sizes.py", "method.py"]
+imports = ["method.py"]
 steps = 4
 episodes = 1
 curve_episodes = 1
@@ -40,7 +40,7 @@ def set_size(own, monkeypatch):
 
     def write(size):
         Path("sizes.py").write_text(f"SIZE = {size}")
-        versions._hash_and_imports.cache_clear()
+        imports.imported_files.clear()
         for module in "sizes", "method":
             sys.modules.pop(module, None)
 
@@ -66,7 +66,7 @@ def test_a_sweep_redoes_only_the_runs_that_used_the_edited_file(coplay, set_size
 
 
 def test_redo_never_clears_a_folder_of_another_run(coplay, set_size):
-    train = "train doors doubled --import own_doors.py --import sizes.py --import method.py --out a"
+    train = "train doors doubled --import method.py --out a"
     coplay(f"{train} --steps 4")
     set_size(2)
     assert "--edited redo" in coplay(f"{train} --steps 8", status=2).stderr

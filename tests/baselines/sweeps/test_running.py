@@ -10,7 +10,7 @@ from coplay.agents import storage
 from coplay.baselines.sweeps import cluster
 
 MIXED = """
-imports = ["own_doors.py"]
+imports = ["study.py"]
 seeds = 3
 steps = 40
 episodes = 10
@@ -75,6 +75,7 @@ def test_serial_local_and_dask_agree_though_a_worker_is_killed(
     coplay, own, contents, dask_cluster, monkeypatch
 ):
     Path("prize.txt").write_text("40")
+    Path("study.py").write_text("import own_doors")  # which must travel, though it is not listed
     Path("s.toml").write_text(MIXED)
     coplay("sweep s.toml --jobs 1 --out serial")
     assert len(contents("serial")) == 15
@@ -116,7 +117,7 @@ def test_a_sweep_outlives_failures_and_lists_them(coplay, own):
     assert death == "  b on a, seed 0: its process died 3 times, last with exit status 3"
     assert Path("died").exists(), "a worker was killed in mid-run"
     assert sorted(f.parent.name for f in Path().rglob("result.json")) == ["seed-0", "seed-2"]
-    coplay("report runs/s")
+    assert "Left out: 2 of 4 runs" in coplay("report runs/s").stderr
     assert "2 of 4 runs failed" in Path("runs/s/report/index.html").read_text()
 
 
