@@ -113,7 +113,7 @@ for _name, _task, _limit, _multi_agent in (
     ("RepeatedGame", "tabular.games:RepeatedGame", 100, True),
     ("StochasticGame", "tabular.games:StochasticGame", 100, True),
     ("PredatorPrey", "grid.predator_prey:PredatorPrey", 200, True),
-    ("Lift", "grid.lift:Lift", 100, True),
+    ("Lift", "grid.lift:Lift", 50, True),
     ("MatrixGame", "tabular.matrix_game:MatrixGame", None, True),
     ("TwoStep", "tabular.two_step:TwoStep", None, True),
     ("DecTiger", "tabular.dec_tiger:DecTiger", None, True),

@@ -19,7 +19,7 @@ from coplay.agents.decomposition.trainer import Decomposition
 from coplay.envs.grid.lift import Lift
 
 FIRST_GAIN, FIRST_NEED, HOPED_GAIN = 2.0, 0.5, 4.0
-"""Where the untrained critic starts, and what `hope` pulls towards. Gains are in typical rewards."""
+"""Where the untrained critic starts, and what `hope` pulls towards, in typical rewards."""
 
 
 class AVGMSettings(TrainerSettings):
@@ -37,6 +37,14 @@ class AVGMSettings(TrainerSettings):
     )
     hope: NonNegativeFloat = Field(
         0.0, description="How strongly to presume that more helpers would make a failure pay."
+    )
+    patience: float = Field(
+        1.0, gt=0, le=1, description="The weight of later value against this step's share, for Q_p."
+    )
+    evenness: NonNegativeFloat | None = Field(
+        None,
+        description="The weight of Σ r̂_i², which favours equal shares for all. By default 0.3 "
+        "where everyone is always a neighbour, and otherwise 0.",
     )
     neighbours: Callable[..., Any] | None = Field(
         None,
@@ -63,6 +71,8 @@ class GreedyMarginal(Method):
         super().__init__(team, settings, extra_outputs=sum(sizes[1:]))
         self.settings, self.sizes = settings, sizes
         self.neighbours = NeighbourEncoder(team)
+        one_group = team.n_places == 1 and not team.neighbour_function
+        self.evenness = 0.3 * one_group if settings.evenness is None else settings.evenness
 
     def read(self, teams: Teams) -> Heads:
         q_p, share_alone, share_gain, later_alone, later_gain, need, *features = torch.split(
@@ -92,6 +102,8 @@ class GreedyMarginal(Method):
         if self.settings.learn_shares:
             shares = chosen(heads.share_alone, actions) + chosen(heads.share_gain, actions) * joined
             share_loss = (total(shares) - batch.rewards).square()
+            if self.evenness:
+                share_loss += self.evenness * total(shares.square())
             joined = joined.detach()
         values = chosen(critic.q_alone, actions) + chosen(critic.gain, actions) * joined
         return (total(values) - aim).square() + share_loss
@@ -108,7 +120,8 @@ class GreedyMarginal(Method):
         As optimism fades, φ* gives way to the contribution that the agent really makes to the
         team's value, when the others act as their Q_p says.
         """
-        critic, settings = heads.critic, self.settings
+        settings = self.settings
+        critic = impatient(heads, settings.patience)
         optimism = settings.optimism + self.annealed * (settings.final_optimism - settings.optimism)
         values = torch.zeros_like(critic.q_alone)
         if optimism > 0:
@@ -119,6 +132,18 @@ class GreedyMarginal(Method):
 
     def credit(self, teams: Teams, actions: Tensor) -> Tensor:
         return self.read(teams).critic.value(actions)
+
+
+def impatient(heads: Heads, patience: float) -> Critic:
+    """The critic with all that comes after this step's share scaled by `patience`.
+
+    Where a reward does not run away, waiting is nearly as good as acting, and small errors in the
+    values could make every agent wait for ever.
+    """
+    return heads.critic._replace(
+        q_alone=heads.share_alone.lerp(heads.critic.q_alone, patience),
+        gain=heads.share_gain.lerp(heads.critic.gain, patience),
+    )
 
 
 def optimistic_values(critic: Critic, mutual: bool) -> Tensor:
@@ -149,4 +174,6 @@ class AVGM(Decomposition):
     name = "avgm"
     method_type = GreedyMarginal
     settings_type = AVGMSettings
-    task_defaults: ClassVar = {Lift: {"hope": 0.05, "optimism": 1.0, "exploration_steps": 50_000}}
+    task_defaults: ClassVar = {
+        Lift: {"hope": 0.2, "patience": 0.7, "optimism": 1, "exploration_steps": 50_000}
+    }

@@ -46,7 +46,7 @@ class Decomposition(Learner[TrainerSettings]):
     @property
     def default_steps(self) -> int:
         """How long `coplay train` runs."""
-        return 400_000 if self.has_env and self._task_type is Lift else 200_000
+        return 300_000 if self.has_env and self._task_type is Lift else 200_000
 
     def predict(self, observation: Any) -> Any:
         """Actions [..., agent] for observations [..., agent, ...], or a dict for a dict by agent.

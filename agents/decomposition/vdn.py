@@ -1,11 +1,14 @@
 """Value-decomposition networks (Sunehag et al. 2018): Q_tot = Σ_i Q_i."""
 
+from typing import ClassVar
+
 from torch import Tensor
 
 from coplay.agents.decomposition.method import Mixing
 from coplay.agents.decomposition.minibatch import Teams
 from coplay.agents.decomposition.settings import LearningRate, TrainerSettings
 from coplay.agents.decomposition.trainer import Decomposition
+from coplay.envs.grid.predator_prey import PredatorPrey
 
 
 class VDNSettings(TrainerSettings):
@@ -23,3 +26,4 @@ class VDN(Decomposition):
     name = "vdn"
     method_type = Sum
     settings_type = VDNSettings
+    task_defaults: ClassVar = {PredatorPrey: {"discount": 0.98}}

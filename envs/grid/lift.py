@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Annotated, ClassVar, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field, PositiveInt, model_validator
 
 from coplay.envs.compiling import Array, inline
 from coplay.envs.grid import engine
@@ -55,14 +55,15 @@ class Lift(GridTask):
     n_actions: ClassVar[int] = 9
     item_name: ClassVar[str] = "crates"
 
-    size: Size = 7
+    size: Size = 5
+    n_agents: PositiveInt = Field(6, description="The number of agents.")
     weights: tuple[Weight, ...] = Field(
-        (1, 1, 2, 2, 3, 4), min_length=1, description="The weight of each crate, from 1 to 4."
+        (1, 2, 3, 3), min_length=1, description="The weight of each crate, from 1 to 4."
     )
     strengths: Weight | tuple[Weight, ...] = Field(
         1, description="The strength of all agents, from 1 to 4, or one number per agent."
     )
-    penalty: float = Field(-0.5, le=0, description="The reward of each agent in a failed lift.")
+    penalty: float = Field(-0.25, le=0, description="The reward of each agent in a failed lift.")
 
     @model_validator(mode="after")
     def _fits_lift(self) -> Self:
