@@ -38,6 +38,7 @@ class HystereticVDN(Decomposition):
 
 
 if __name__ == "__main__":
+    env = gymnasium.make("coplay/MatrixGame-v0", game="qtran")
     for kind in VDN, HystereticVDN:
-        learner = kind(gymnasium.make("coplay/MatrixGame-v0", game="qtran"), seed=0).learn(10_000)
+        learner = kind(env, seed=0, final_epsilon=1, prioritisation=0).learn(10_000)
         print(f"{kind.name} scores {learner.evaluate(1).item():g} of 8")

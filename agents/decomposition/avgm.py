@@ -64,6 +64,7 @@ class Heads(NamedTuple):
 
 
 class GreedyMarginal(Method):
+    needs_state = False
     needs_neighbours = True
 
     def __init__(self, team: Team, settings: AVGMSettings) -> None:

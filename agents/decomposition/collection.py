@@ -6,7 +6,7 @@ from coplay.agents.decomposition.acting import Actors, explore
 from coplay.agents.decomposition.networks import AgentNetwork
 from coplay.agents.decomposition.replay import Replay
 from coplay.agents.decomposition.settings import TrainerSettings
-from coplay.agents.decomposition.worlds import Worlds
+from coplay.agents.decomposition.worlds import LONGEST_EPISODE, Worlds
 from coplay.envs.compiling import Array
 from coplay.envs.randomness import streams
 
@@ -85,12 +85,14 @@ def greedy_returns(
     for totals, start in zip(returns, streams(seed, rounds, _EVALUATION) >> 33, strict=True):
         frames, playing = worlds.start(start.item()), np.ones(worlds.count, bool)
         actors = Actors(worlds.team, frames.active.shape, hidden_size)
-        while playing.any():
+        for _ in range(worlds.limit or LONGEST_EPISODE):
             frames = frames._replace(active=frames.active & playing[:, None])
             actions = actors.act(actors.values(network, frames), frames)
             frames, rewards, terminated, truncated = worlds.step(actions)
             totals += rewards * playing
             playing &= ~(ended := terminated | truncated)
-            if ended.any() and playing.any():
+            if not playing.any():
+                break
+            if ended.any():
                 frames = worlds.restart(ended)
     return returns.ravel()[:episodes]

@@ -9,7 +9,7 @@ import torch
 from coplay.agents.decomposition.acting import Actors
 from coplay.agents.decomposition.method import Method
 from coplay.agents.decomposition.minibatch import Teams
-from coplay.agents.decomposition.worlds import NativeWorlds
+from coplay.agents.decomposition.worlds import LONGEST_EPISODE, NativeWorlds
 from coplay.envs.compiling import Array
 from coplay.envs.task import Task
 
@@ -32,7 +32,7 @@ def moments(
     frames, device = worlds.start(seed), next(method.parameters()).device
     actors = Actors(worlds.team, frames.active.shape, hidden_size)
     terminated = truncated = np.zeros(1, bool)
-    while True:
+    for _ in range((worlds.limit or LONGEST_EPISODE) + 1):
         teams = Teams(frames._asdict(), np.zeros(1, int), device)
         teams.histories = actors.histories(frames)
         actions = actors.act(actors.values(method.agents, frames), frames)

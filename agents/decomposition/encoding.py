@@ -37,8 +37,9 @@ def layout_of(space: Any) -> Layout:
         return layout_of(space["observation"])
     if isinstance(space, spaces.Dict | spaces.Tuple):
         keys = list(space) if isinstance(space, spaces.Dict) else range(len(space))
-        parts = [[key, layout_of(space[key])] for key in keys if key != MASK]  # type: ignore[index]
-        return {"parts": parts, "dtype": np.result_type(*(p["dtype"] for _, p in parts)).name}
+        parts = {key: layout_of(space[key]) for key in keys if key != MASK}  # type: ignore[index]
+        dtype = np.result_type(*(part["dtype"] for part in parts.values()))
+        return {"parts": [list(item) for item in parts.items()], "dtype": dtype.name}
     raise InputError(f"observations of {space} have no fixed size, so no network can read them")
 
 

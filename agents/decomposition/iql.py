@@ -16,6 +16,8 @@ class IQLSettings(TrainerSettings):
 
 
 class Independent(Method):
+    needs_state = False
+
     def loss(self, batch: Transitions, target: Self) -> Tensor:
         aims = batch.rewards[:, None] + batch.discounts[:, None] * target.outlook(batch.next)
         errors = chosen(batch.now.run(self.agents), batch.actions) - batch.now.by_row(aims)

@@ -15,8 +15,8 @@ from coplay.agents.decomposition.settings import TrainerSettings
 class Method(nn.Module, ABC):
     """Agents act greedily on the first outputs of `self.agents`, one for each action."""
 
-    needs_state: ClassVar[bool] = False
-    """Whether the loss reads `Teams.state` or has weights for each agent."""
+    needs_state: ClassVar[bool] = True
+    """False saves storing the global state, and lets the weights fit a team of any size."""
     needs_neighbours: ClassVar[bool] = False
     """Whether the loss reads `Teams.edges`."""
 

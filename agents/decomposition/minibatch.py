@@ -73,7 +73,8 @@ class Teams:
     def by_agent(self, values: Tensor) -> Tensor:
         """[row, ...] as [step, agent, ...], with zeros for removed agents."""
         dense = values.new_zeros(self.size * self.n_agents, *values.shape[1:])
-        return dense.index_copy(0, self._cells, values).unflatten(0, (self.size, self.n_agents))
+        dense = dense.index_copy(0, self._cells, values)
+        return dense.view(self.size, self.n_agents, *values.shape[1:])
 
     def by_row(self, values: Tensor) -> Tensor:
         """[step, agent, ...] as [row, ...]."""

@@ -84,6 +84,7 @@ class OutsideWorld(Worlds):
         for name in active:
             if (mask := infos.get(name, {}).get(MASK)) is not None:
                 frames.legal[0, self.names.index(name), : len(mask)] = mask
+        frames.legal[..., 0] |= ~frames.legal.any(2)  # so that every agent has a best action
         if self.team.state_size and self.has_state:
             state = spaces.flatten(self.env.state_space, self.env.state())
             frames = frames._replace(state=np.asarray(state, np.float32)[None])
@@ -145,7 +146,7 @@ class _JointControl:
         if np.all(over) or np.any(cut_off):
             self.agents = []
         cut = dict.fromkeys(self.possible_agents, not np.all(over))
-        return self._by_agent(seen), dict(enumerate(np.atleast_1d(reward))), {}, cut, {}
+        return self._by_agent(seen), dict(enumerate(np.array(reward, ndmin=1))), {}, cut, {}
 
     def _by_agent(self, joint: Any) -> dict[str, Any]:
         space = self.env.observation_space
@@ -158,7 +159,7 @@ def _part(space: Any, agent: int) -> Any:
     if isinstance(space, spaces.Dict):
         return spaces.Dict({key: _part(part, agent) for key, part in space.items()})
     if isinstance(space, spaces.Box):
-        return spaces.Box(space.low[agent], space.high[agent], dtype=space.dtype)  # type: ignore[arg-type]
+        return spaces.Box(space.low[agent], space.high[agent], dtype=space.dtype)
     if isinstance(space, spaces.MultiDiscrete | spaces.Tuple):
         return space[agent]
     raise InputError(f"{space} does not give each agent an observation of its own")

@@ -18,8 +18,6 @@ class QMIXSettings(TrainerSettings):
 
 
 class Monotonic(Mixing):
-    needs_state = True
-
     def __init__(self, team: Team, settings: TrainerSettings) -> None:
         super().__init__(team, settings)
         self.first_weights = mlp(team.state_size, WIDTH, team.n_agents * WIDTH)

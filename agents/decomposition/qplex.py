@@ -19,8 +19,6 @@ class QPLEXSettings(TrainerSettings):
 
 
 class Duplex(Mixing):
-    needs_state = True
-
     def __init__(self, team: Team, settings: TrainerSettings) -> None:
         super().__init__(team, settings)
         state, agents, hidden = team.state_size, team.n_agents, settings.hidden_size

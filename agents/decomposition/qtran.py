@@ -24,8 +24,6 @@ class QTRANSettings(TrainerSettings):
 
 
 class Transformed(Method):
-    needs_state = True
-
     def __init__(self, team: Team, settings: QTRANSettings) -> None:
         super().__init__(team, settings, extra_outputs=WIDTH)
         self.settings = settings

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from typing import Any, ClassVar
@@ -10,15 +10,14 @@ from typing import Any, ClassVar
 import numpy as np
 import torch
 
-from coplay.agents.decomposition.acting import Actors
 from coplay.agents.decomposition.collection import Collector, greedy_returns
 from coplay.agents.decomposition.credit import Moment, moments
-from coplay.agents.decomposition.encoding import MASK
-from coplay.agents.decomposition.frames import Frames, Team
+from coplay.agents.decomposition.frames import Team
 from coplay.agents.decomposition.method import Method
 from coplay.agents.decomposition.minibatch import transitions
 from coplay.agents.decomposition.optimiser import Optimiser
 from coplay.agents.decomposition.outside import OutsideWorld
+from coplay.agents.decomposition.prediction import Predictor
 from coplay.agents.decomposition.replay import NO_FRAME, Replay
 from coplay.agents.decomposition.settings import TrainerSettings
 from coplay.agents.decomposition.worlds import NativeWorlds, Worlds
@@ -39,7 +38,7 @@ class Decomposition(Learner[TrainerSettings]):
     averaged weights play more steadily than the latest ones."""
 
     method_type: ClassVar[type[Method]]
-    settings_type = TrainerSettings
+    settings_type: type[TrainerSettings] = TrainerSettings
     task_defaults: ClassVar[dict[type, dict[str, Any]]] = {}
     """Other default settings for some classes of task."""
 
@@ -53,18 +52,11 @@ class Decomposition(Learner[TrainerSettings]):
 
         Recurrent agents remember each call: use `start_episode` when an episode starts.
         """
-        values, frames, actors = self._look(observation)
-        actions = actors.act(values, frames)
-        if not _is_by_agent(observation):
-            return actions.reshape(self.team.encode_joint(observation).shape[:-1])
-        chosen = dict(zip(self._roster, actions[0].tolist(), strict=True))
-        return {name: chosen[name] for name in observation}
+        return self._predictor(observation)[0]
 
     def action_values(self, observation: Any) -> Array:
         """What `predict` maximises, [world, agent, action], in the units of the rewards."""
-        values, frames, actors = self._look(observation)
-        actors.act(values, frames)
-        return values * self.reward_scale
+        return self._predictor(observation)[1] * self.reward_scale
 
     def evaluate(self, episodes: int = 100, seed: int = 0, env: Any = None) -> Array:
         """As `Learner.evaluate`; given an `env`, such as a larger team's, it plays there."""
@@ -85,7 +77,7 @@ class Decomposition(Learner[TrainerSettings]):
         return list(moments(world, self.method, self.settings.hidden_size, self.reward_scale, seed))
 
     def start_episode(self) -> None:
-        self._actors: Actors | None = None
+        self._predictor = Predictor(self.team, self.method.agents, self.settings.hidden_size)
 
     @property
     def method(self) -> Method:
@@ -165,6 +157,8 @@ class Decomposition(Learner[TrainerSettings]):
         batch = transitions(replay, chains, self.team.discount, self.reward_scale, self._device)
         annealed = optimiser.method.annealed = settings.annealed(self._played)
         losses = optimiser.method.loss(batch, optimiser.target)
+        if losses.shape != batch.rewards.shape:
+            raise InputError(f"{self.name}'s loss must have shape [step], not {list(losses.shape)}")
         weights = replay["priorities"][starts[sequences]] ** -(0.5 + 0.5 * annealed)
         loss = losses @ batch.now.tensor((weights / weights.sum()).astype(np.float32))
         self._loss = loss.item()
@@ -183,20 +177,6 @@ class Decomposition(Learner[TrainerSettings]):
         worlds, hidden_size = worlds.for_evaluation(episodes), self.settings.hidden_size
         with _one_thread():
             return greedy_returns(worlds, self.method.agents, hidden_size, episodes, seed)
-
-    def _look(self, observation: Any) -> tuple[Array, Frames, Actors]:
-        team, actors = self.team, self._actors if self.team.recurrent else None
-        if actors is None:
-            self._roster = team.names or (list(observation) if _is_by_agent(observation) else [])
-        if _is_by_agent(observation):
-            frames = team.read_named(self._roster, observation)
-        else:
-            frames = team.read_joint(observation)
-        if actors is None:
-            actors = self._actors = Actors(team, frames.active.shape, self.settings.hidden_size)
-        if actors.last_actions.shape != frames.active.shape:
-            raise InputError("the number of worlds or agents has changed: call start_episode first")
-        return actors.values(self.method.agents, frames), frames, actors
 
     def _arrays(self) -> dict[str, Array]:
         scalars = [self._played, self.updates, self._scale, self._loss]
@@ -222,10 +202,6 @@ class Decomposition(Learner[TrainerSettings]):
             self._collector.restore(groups)
         else:
             self._experience = groups
-
-
-def _is_by_agent(observation: Any) -> bool:
-    return isinstance(observation, Mapping) and MASK not in observation
 
 
 def _device(name: str) -> torch.device:

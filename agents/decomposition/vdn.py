@@ -16,6 +16,8 @@ class VDNSettings(TrainerSettings):
 
 
 class Sum(Mixing):
+    needs_state = False
+
     def mix(self, utilities: Tensor, teams: Teams) -> Tensor:
         return teams.total(utilities)
 

@@ -15,12 +15,15 @@ from coplay.envs.tabular.task import TabularTask
 from coplay.envs.task import Task
 
 DISCOUNT = 0.95
+LONGEST_EPISODE = 10_000
+"""Where greedy episodes are cut off, if we know of no limit."""
 
 
 class Worlds(ABC):
     """The trainer sets `team` and `with_neighbours` before the first `start`."""
 
     count: int
+    limit: int | None = None
     team: Team
     with_neighbours = False
 
@@ -83,30 +86,24 @@ class NativeWorlds(Worlds):
         return self._frames(observations), rewards[:, 0], terminated, truncated
 
     def for_evaluation(self, episodes: int) -> "NativeWorlds":
-        if self.limit is None and isinstance(self.task, GridTask):
-            raise InputError("these episodes may never end: give the environment a step limit")
         count = min(episodes, max(1, 8192 // self.batch.n_agents))
         worlds = NativeWorlds(self.task, self.limit, count)
         worlds.team = self.team
         return worlds
 
     def snapshot(self) -> dict[str, Array]:
-        return self.batch.snapshot() | {"task": self._signature()}
+        return self.batch.snapshot()
 
     def restore(self, snapshot: dict[str, Array]) -> Frames | None:
-        if not np.array_equal(snapshot.get("task", ()), self._signature()):
+        try:
+            self.batch.restore(snapshot)
+        except InputError:  # taken under other settings
             return None
-        self.batch.restore(snapshot)
         return self._frames(self.batch.observe())
-
-    def _signature(self) -> Array:
-        """Equal for worlds that can take each other's snapshots."""
-        shapes = [self.task.state_space().shape, *(array.shape for array in self.batch.worlds)]
-        return np.frombuffer(f"{type(self.task).__name__} {shapes}".encode(), np.uint8)
 
     def _frames(self, observations: Any) -> Frames:
         seen = self.team.read_joint(observations)
-        _, _, _, state, neighbours, places = seen
+        state, neighbours, places = seen.state, seen.neighbours, seen.places
         if self.team.state_size:
             state = self.batch.state().reshape(self.count, -1)
         if self.with_neighbours:

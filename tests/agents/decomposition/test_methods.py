@@ -86,13 +86,13 @@ def test_unrolled_values_equal_those_seen_while_acting(
 
 
 def test_cut_offs_bootstrap_from_the_last_observation_and_endings_do_not(replayed):
-    learner = VDN(crowded(size=3, n_agents=2, n_prey=3), **UNTRAINED).learn(2_000)
+    learner = VDN(crowded(size=3, n_agents=2, n_prey=3), discount=0.5, **UNTRAINED).learn(2_000)
     batch, replay = replayed(learner), learner._collector.replay
     last = replay["successors"][batch.next._slots] < 0
     last[np.isin(batch.next._slots, learner._collector.slots)] = False
     caught = ~replay["active"][batch.next._slots].any(1)
     assert (last & caught).any() and (last & ~caught).any()
-    np.testing.assert_allclose(batch.discounts, np.where(caught, 0, 0.95))
+    np.testing.assert_allclose(batch.discounts, np.where(caught, 0, 0.5))
     # Each agent moved a cell at most, which a new episode's first state would not respect.
     learner = QMIX(crowded(size=12, n_agents=1, max_episode_steps=2), **UNTRAINED).learn(100)
     batch = replayed(learner)

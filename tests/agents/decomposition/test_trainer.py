@@ -8,6 +8,7 @@ import pytest
 import torch
 
 from coplay.agents import AVGM, QMIX, VDN, learner_type
+from coplay.agents.decomposition import Mixing
 from coplay.agents.learner import Learner
 from coplay.envs import make_batch
 from coplay.envs.errors import InputError
@@ -123,13 +124,24 @@ def test_torchs_seed_and_threads_are_left_alone():
         (lambda: QMIX(ID).predict({"bob": np.zeros((5, 5, 2))}), "unknown agent 'bob'"),
         (lambda: VDN("coplay/TwoStep-v0").predict([0, 3]), "0 to 2"),
         (lambda: QMIX(ID).evaluate(env=small()), "of 8 agents"),
-        (lambda: VDN(make_batch(ID, max_episode_steps=None)).evaluate(), "step limit"),
         (lambda: VDN(small(), **QUICK, learning_rate=1e30).learn(999), "lower learning_rate"),
     ],
 )
 def test_mistakes_are_named(attempt, message):
     with pytest.raises(InputError, match=message):
         attempt()
+
+
+def test_a_loss_of_the_wrong_shape_is_named():
+    class Column(Mixing):
+        def mix(self, utilities, teams):
+            return teams.total(utilities)[:, None]
+
+    class Mistaken(VDN):
+        method_type = Column
+
+    with pytest.raises(InputError, match=r"shape \[step\], not \[8, 8\]"):
+        Mistaken(small(), **QUICK).learn(100)
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
