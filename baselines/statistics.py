@@ -22,14 +22,14 @@ def interquartile_mean(scores: Floats, axis: int = -1) -> Floats:
 
 
 def bootstrap_interval(
-    strata: Sequence[Floats], statistic: Callable[..., Floats], seed: int = 0
+    strata: Sequence[Floats], statistic: Callable[..., Floats]
 ) -> tuple[Floats, Floats]:
     """The 95% percentile interval of `statistic`, with each stratum's runs resampled apart.
 
     A stratum is [run, ...]. `statistic` gets one [resample, run, ...] for each of them, and
     returns [resample, ...].
     """
-    generators = np.random.default_rng(seed).spawn(len(strata))
+    generators = np.random.default_rng(0).spawn(len(strata))
     at_once = max(1, _CHUNK // sum(runs.size for runs in strata))
     estimates = []
     for done in range(0, RESAMPLES, at_once):

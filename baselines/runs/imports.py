@@ -11,6 +11,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from coplay.agents import LEARNERS, defined
 from coplay.baselines.runs.environments import file_hash
 from coplay.envs.errors import InputError, unknown
 
@@ -31,6 +32,17 @@ def import_all(names: Iterable[str]) -> None:
     """Import each `.py` file, as a module named by its stem, and each module."""
     for name in names:
         _import(_make_importable(Path(name)) if name.endswith(".py") else name)
+        _refuse_built_in_names({name, *(file.stem for file in imported_files)})
+
+
+def _refuse_built_in_names(modules: set[str]) -> None:
+    """The built-in learner would be trained in place of the user's."""
+    for name, kind in defined.items():
+        if name in LEARNERS and kind.__module__ in modules:
+            raise InputError(
+                f"{kind.__module__}.{kind.__name__} has name = {name!r}, like a built-in learner: "
+                "give it a name of its own"
+            )
 
 
 def find_function(reference: str) -> Callable[..., Any]:

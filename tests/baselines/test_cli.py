@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from coplay import agents
 from coplay.baselines.cli import main
 from coplay.baselines.cli.options import parse_value
 
@@ -82,6 +83,12 @@ def test_a_mistake_is_one_line_and_leaves_nothing_behind(coplay, command, words)
         Path(name).write_text(text)
     assert words in coplay(command, status=2).stderr
     assert not Path("runs").exists()
+
+
+def test_a_users_learner_may_not_have_a_built_in_name(coplay, monkeypatch):
+    monkeypatch.setitem(agents.defined, "rmax", agents.RMax)  # to be put back afterwards
+    Path("mine.py").write_text("from coplay.agents import RMax\nclass Mine(RMax): name = 'rmax'")
+    assert "mine.Mine" in coplay("train soccer rmax --import mine.py", status=2).stderr
 
 
 def test_list_shows_users_own_names_and_settings(coplay, own):
