@@ -1,7 +1,7 @@
 """What `ppo` and `dqn` do on a task unless they are told otherwise.
 
-Except for PPO on Lift, each learning rate and discount is the best of the grid in
-published/sb3-tuning.toml, or the first of those that tie.
+Each learning rate and discount is the best of the grid in published/sb3-tuning.toml, or the first
+of those that tie.
 """
 
 from typing import Any
@@ -21,7 +21,7 @@ TUNED = {
     ("PredatorPrey", "dqn"): _tuned(3e-3, 0.9, explore_steps=100_000, batch_size=512),
     # PPO's whole grid ties at about 0 under the penalty; this point learns without it.
     ("Lift", "ppo"): _tuned(3e-3, 0.9),
-    ("Lift", "dqn"): _tuned(1e-3, 0.99, explore_steps=100_000, batch_size=512),
+    ("Lift", "dqn"): _tuned(1e-3, 0.9, explore_steps=100_000, batch_size=512),
 }
 """Settings by task class and learner."""
 
