@@ -28,4 +28,4 @@ class VDN(Decomposition):
     name = "vdn"
     method_type = Sum
     settings_type = VDNSettings
-    task_defaults: ClassVar = {PredatorPrey: {"discount": 0.98}}
+    task_defaults: ClassVar = {PredatorPrey: {"discount": 0.98, "learning_rate": 2e-3}}

@@ -59,20 +59,22 @@ class NativeWorlds(Worlds):
     def __init__(self, task: Task, limit: int | None, count: int) -> None:
         self.task, self.limit, self.count = task.for_one_controller(), limit, count
         self.reach = task.reach if isinstance(task, GridTask) else 0
+        self.private = isinstance(task, TabularTask) and task.model.observations is not None
+        """A mixer that saw the state of such a task would play down the cases in which a guess
+        is wrong: on DecTiger, QMIX then opens a door blind. So it gets a constant."""
         self.batch = Batch(self.task, count, max_episode_steps=limit, autoreset_mode="Disabled")
 
     def describe(self) -> Team:
         task, agents = self.task, range(self.batch.n_agents)
-        tabular = task if isinstance(task, TabularTask) else None
         return Team(
             names=[f"{task.agent_prefix}_{agent}" for agent in agents],
             layouts=[layout_of(task.observation_space(agent)) for agent in agents],
             action_counts=list(task.action_counts),
-            state_size=int(np.prod(task.state_space().shape)),
+            state_size=1 if self.private else int(np.prod(task.state_space().shape)),
             n_places=(2 * self.reach + 1) ** 2,
             agent_ids=not isinstance(task, GridTask),
-            recurrent=tabular is not None and tabular.model.observations is not None,
-            discount=DISCOUNT if tabular is None else tabular.default_discount,
+            recurrent=self.private,
+            discount=task.default_discount if isinstance(task, TabularTask) else DISCOUNT,
         )
 
     def start(self, seed: int) -> Frames:
@@ -104,7 +106,9 @@ class NativeWorlds(Worlds):
     def _frames(self, observations: Any) -> Frames:
         seen = self.team.read_joint(observations)
         state, neighbours, places = seen.state, seen.neighbours, seen.places
-        if self.team.state_size:
+        if self.team.state_size and self.private:
+            state = np.ones((self.count, 1), np.uint8)
+        elif self.team.state_size:
             state = self.batch.state().reshape(self.count, -1)
         if self.with_neighbours:
             neighbours, offsets = self.batch.neighbours()

@@ -1,6 +1,6 @@
 """Optimistically weighted QMIX (Rashid et al. 2020)."""
 
-from typing import Self
+from typing import ClassVar, Self
 
 import torch
 from pydantic import Field
@@ -13,6 +13,7 @@ from coplay.agents.decomposition.networks import AgentNetwork, mlp
 from coplay.agents.decomposition.qmix import Monotonic
 from coplay.agents.decomposition.settings import TrainerSettings
 from coplay.agents.decomposition.trainer import Decomposition
+from coplay.envs.tabular.dec_tiger import DecTiger
 
 
 class WQMIXSettings(TrainerSettings):
@@ -50,3 +51,5 @@ class WQMIX(Decomposition):
     name = "wqmix"
     method_type = Weighted
     settings_type = WQMIXSettings
+    # The weighting takes luck for merit, and would open a door blind.
+    task_defaults: ClassVar = {DecTiger: {"alpha": 1}}
