@@ -49,8 +49,8 @@ def seconds_to_38(seed: int) -> float:
 
 
 def long_sequences() -> float:
-    """Updates a second, on 32 whole episodes in which nobody is removed."""
-    batch = make_batch(ID, n_prey=1)
+    """Updates a second, on 32 whole episodes, on a map so empty that none ends early."""
+    batch = make_batch(ID, size=30, n_prey=1)
     settings = {"sequence_length": 200, "batch_size": 32, "warm_up_steps": 6_400}
     learner = QMIX(batch, seed=0, recurrent=True, final_epsilon=1, **settings).learn(6_432)
     start = time.perf_counter()

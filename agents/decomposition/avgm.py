@@ -18,14 +18,14 @@ from coplay.agents.decomposition.settings import TrainerSettings
 from coplay.agents.decomposition.trainer import Decomposition
 from coplay.envs.grid.lift import Lift
 
-FIRST_GAIN, FIRST_NEED, HOPED_GAIN = 2.0, 0.5, 4.0
-"""Where the untrained critic starts, and what `hope` pulls towards, in typical rewards."""
+FIRST_GAIN, FIRST_NEED = 2.0, 0.5
+"""Where the untrained critic starts. The gain is in typical rewards."""
 
 
 class AVGMSettings(TrainerSettings):
     exploration_steps: PositiveInt = Field(30_000, description="Steps over which ε falls from 1.")
     annealing_steps: PositiveInt = Field(
-        150_000, description="As for all methods; optimism and hope also fade over these steps."
+        150_000, description="As for all methods; optimism also fades over these steps."
     )
     optimism: float = Field(0.8, ge=0, le=1, description="The first weight of φ* in Q_p's target.")
     final_optimism: float = Field(0.0, ge=0, le=1, description="That weight after annealing.")
@@ -34,9 +34,6 @@ class AVGMSettings(TrainerSettings):
     )
     learn_shares: bool = Field(
         True, description="Learn when neighbours cooperate from the rewards, not from TD errors."
-    )
-    hope: NonNegativeFloat = Field(
-        0.0, description="How strongly to presume that more helpers would make a failure pay."
     )
     patience: float = Field(
         1.0, gt=0, le=1, description="The weight of later value against this step's share, for Q_p."
@@ -91,9 +88,7 @@ class GreedyMarginal(Method):
         now, after = self.read(batch.now), target.read(batch.next)
         next_values = after.critic.value(batch.next.best(after.q_p)[1])
         aim = td_target(batch, batch.next.total(next_values))
-        loss = self.critic_loss(now, batch, aim) + self.policy_loss(now)
-        hope = self.settings.hope * (1 - self.annealed)
-        return loss + hope * hope_loss(now, batch.actions) if hope else loss
+        return self.critic_loss(now, batch, aim) + self.policy_loss(now)
 
     def critic_loss(self, heads: Heads, batch: Transitions, aim: Tensor) -> Tensor:
         """Σ Q_c,i learns by TD, and Σ r̂_i by regression, both on the team's reward alone."""
@@ -158,23 +153,10 @@ def greedy_marginal_contribution(values: Tensor, selfish_action: Tensor) -> Tens
     return values - chosen(values, selfish_action)[:, None]
 
 
-def hope_loss(heads: Heads, actions: Tensor) -> Tensor:
-    """Presume that an action punished alone pays well with every neighbour's help.
-
-    Rewards overrule this wherever that has been tried. Chance alone hardly ever shows four
-    agents acting together.
-    """
-    punished = (-chosen(heads.share_alone, actions).detach()).clamp(0, 1)
-    best_gain = chosen(heads.share_gain, actions) * heads.critic.fullest_cooperation(actions)
-    return heads.critic.teams.total(punished * (HOPED_GAIN - best_gain).square())
-
-
 class AVGM(Decomposition):
     """Each agent learns what it adds when the neighbours in its view cooperate."""
 
     name = "avgm"
     method_type = GreedyMarginal
     settings_type = AVGMSettings
-    task_defaults: ClassVar = {
-        Lift: {"hope": 0.2, "patience": 0.7, "optimism": 1, "exploration_steps": 50_000}
-    }
+    task_defaults: ClassVar = {Lift: {"patience": 0.7, "optimism": 1, "exploration_steps": 50_000}}

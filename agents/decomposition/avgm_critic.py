@@ -83,11 +83,6 @@ class Critic(NamedTuple):
         support = chosen(self.support(self.neighbours_part(actions)), actions)
         return cooperation(support, chosen(self.need, actions))
 
-    def fullest_cooperation(self, actions: Tensor) -> Tensor:
-        """[row], if every neighbour did what helps each agent's action most."""
-        support = chosen(self._sum(self.help.amax(1)), actions)
-        return cooperation(support, chosen(self.need, actions))
-
     def value(self, actions: Tensor) -> Tensor:
         """Q_c,i of a joint action, [row]."""
         return chosen(self.q_coll(self.support(self.neighbours_part(actions))), actions)
