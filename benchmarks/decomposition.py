@@ -1,10 +1,15 @@
 """The decomposition learners on one core: time to a score, growth with the team, and memory."""
 
+import cProfile
+import pstats
 import resource
 import statistics
 import time
+from pathlib import Path
 
-from timing import pin, report
+import torch
+from timing import pin, report, seconds
+from torch import nn
 
 from coplay.agents import AVGM, QMIX, VDN
 from coplay.envs import make_batch
@@ -38,13 +43,13 @@ def team_sizes(trained: AVGM) -> None:
 
 def seconds_to_38(seed: int) -> float:
     """Training time until 500 greedy episodes, played every 10,000 steps, average 38."""
-    learner, seconds = VDN(ID, seed=seed), 0.0
+    learner, spent = VDN(ID, seed=seed), 0.0
     while learner.steps < 500_000:
         start = time.perf_counter()
         learner.learn(10_000)
-        seconds += time.perf_counter() - start
+        spent += time.perf_counter() - start
         if learner.evaluate(50).mean() >= 35 and learner.evaluate(500, seed=1).mean() >= 38:
-            return seconds
+            return spent
     return float("inf")
 
 
@@ -58,6 +63,47 @@ def long_sequences() -> float:
     return 10 / (time.perf_counter() - start)
 
 
+def network_alone() -> float:
+    """The same shape in plain PyTorch: a target and a training pass, with no mixer or replay."""
+    torch.set_num_threads(1)
+    first, gru, head = layers = nn.ModuleList([nn.Linear(56, 64), nn.GRU(64, 64), nn.Linear(64, 6)])
+    optimiser, inputs = torch.optim.Adam(layers.parameters()), torch.rand(200, 32 * 8, 56)
+
+    def values() -> torch.Tensor:
+        return head(gru(first(inputs).relu())[0])
+
+    def update() -> None:
+        with torch.no_grad():
+            aim = values().amax(-1)
+        optimiser.zero_grad()
+        (values()[..., 0] - aim).square().mean().backward()
+        optimiser.step()
+
+    return 1 / seconds(update)
+
+
+def phases() -> None:
+    """Where a run's time goes."""
+    parts = {
+        "collection": ["collection.py step"],
+        "sampling": ["replay.py sample", "minibatch.py transitions"],
+    }
+    for kind in VDN, AVGM:
+        learner = kind(ID, seed=0)
+        with cProfile.Profile() as profile:
+            learner.learn(50_000)
+        spent = {
+            f"{Path(f).name} {name}": row[3]
+            for (f, _, name), row in pstats.Stats(profile).stats.items()
+        }
+        shares = {
+            part: sum(map(spent.get, names)) / spent["learner.py learn"]
+            for part, names in parts.items()
+        }
+        for part, share in (shares | {"update": 1 - sum(shares.values())}).items():
+            report(f"{kind.__name__}, {part}", 100 * share, "% of the first 50,000 steps")
+
+
 if __name__ == "__main__":
     pin()
     VDN(ID, seed=0).learn(2_000)
@@ -66,3 +112,5 @@ if __name__ == "__main__":
     report("VDN to 38 of 40, median of seeds 0 to 4", statistics.median(times), "s")
     report("  the slowest seed", max(times), "s")
     report("recurrent QMIX, 8 agents, GRU 64, 32 x 200 steps", long_sequences(), "updates/s")
+    report("  plain PyTorch, for the agents' network alone", network_alone(), "updates/s")
+    phases()

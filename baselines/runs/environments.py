@@ -31,11 +31,13 @@ SPECS: Mapping[str, Any] = ChainMap(
 def full_id(name: str) -> str:
     """The registered id that `name` is, or is short for: "soccer" for "coplay/Soccer-v0".
 
+    A task's own id wins over its namesakes, such as its EPyMARL face.
     Gymnasium would import the module in a "module:Name", so nothing else may reach it.
     """
     if name in SPECS:
         return name
     matches = [env_id for env_id, spec in SPECS.items() if name.casefold() in _spellings(spec)]
+    matches = [env_id for env_id in matches if env_id in registry.ids()] or matches
     if len(matches) > 1:
         raise InputError(f"{name!r} is short for {' and '.join(sorted(matches))}: choose one")
     if not matches:

@@ -171,7 +171,7 @@ def test_every_placement_is_equally_likely_even_on_a_full_map():
 @pytest.mark.parametrize(("env_id", "n_actions"), [(ID, 6), ("coplay/Lift-v0", 9)])
 def test_shares_sum_to_the_team_reward(env_id, n_actions):
     team, shares = (
-        coplay.envs.make_batch(env_id, 64, size=7, reward=r) for r in ("team", "shares")
+        coplay.envs.make_batch(env_id, 64, size=7, n_agents=8, reward=r) for r in ("team", "shares")
     )
     team.reset(seed=1), shares.reset(seed=1)
     seen = set()
