@@ -16,7 +16,7 @@ from coplay.envs.loops import OUT_OF_RANGE, WAITING, loops
 from coplay.envs.randomness import streams
 from coplay.envs.settings import whole_number
 from coplay.envs.task import Task
-from coplay.envs.threads import spread, worthwhile
+from coplay.envs.threads import shares, spread
 
 MAX_BYTES = 8 << 30
 """The most memory that a batch's worlds and observations may take."""
@@ -73,10 +73,11 @@ class Batch:
         self._dtype = np.dtype(space.dtype)
         self._mask_width = max(task.action_counts)
         self._ragged = min(task.action_counts) < self._mask_width
-        if threads is None:
-            view = self._flat_shape[-1] * self._dtype.itemsize
-            threads = worthwhile(self.num_envs * self.n_agents, view) if task.compiled else 1
-        self.threads = min(whole_number("threads", threads, 1), self.num_envs)
+        if threads is not None or not task.compiled:
+            threads = whole_number("threads", 1 if threads is None else threads, 1)
+        view = self._flat_shape[-1] * self._dtype.itemsize
+        self._shares = shares(self.num_envs, self.n_agents, view, threads)
+        self.threads = len(self._shares) - 1
 
         world = task.new_world()
         size = self.num_envs * sum(array.nbytes for array in world)
@@ -167,7 +168,7 @@ class Batch:
         if self.threads == 1:
             ended = self._step(0, self.num_envs, *given)
         else:
-            ended = spread(self._step, self.num_envs, self.threads, *given)
+            ended = spread(self._step, self._shares, *given)
         if ended <= OUT_OF_RANGE:
             raise arguments.range_error(actions, self.action_counts, self.task.agent_prefix)
         self.final, self._waiting = None, ended > 0

@@ -27,11 +27,17 @@ class Loops(NamedTuple):
 
 @jitable
 def _in_range(actions: Array, counts: Array) -> bool:
-    wrong = False
-    for index in range(actions.shape[0]):
-        for agent in range(actions.shape[1]):
-            wrong |= (actions[index, agent] < 0) | (actions[index, agent] >= counts[agent])
-    return not wrong
+    fewest = counts[0]
+    for count in counts:
+        fewest = min(fewest, count)
+    doubtful, flat = False, actions.reshape(actions.size)
+    for index in range(len(flat)):  # one flat loop, which compiles to vector instructions
+        doubtful |= (flat[index] < 0) | (flat[index] >= fewest)
+    for index in range(len(actions) * doubtful):
+        for agent in range(len(counts)):
+            if not 0 <= actions[index, agent] < counts[agent]:
+                return False
+    return True
 
 
 @functools.cache

@@ -8,35 +8,43 @@ either abort after `fork` or may not be entered from two threads.
 import os
 import threading
 from collections.abc import Callable
+from itertools import pairwise
 from queue import SimpleQueue
 from typing import Any
 
 import numba
 
-_WORK_PER_THREAD = 250_000
-"""About 0.1 ms, in the units of `worthwhile`; for less, waking a thread costs what it saves."""
+_WAKING = 130_000
+"""What waking a thread costs, about 35 µs, in units of work: bytes observed, and 32 an agent."""
 
 _jobs: SimpleQueue[Any] = SimpleQueue()
 _workers: list[threading.Thread] = []
 
 
-def worthwhile(agent_steps: int, observation_bytes: int) -> int:
-    """How many threads gain time, within the cores at hand and `NUMBA_NUM_THREADS`."""
-    work = agent_steps * (observation_bytes + 32)
-    return max(1, min(work // _WORK_PER_THREAD, int(numba.config.NUMBA_NUM_THREADS)))
+def shares(worlds: int, agents: int, observation_bytes: int, threads: int | None) -> list[int]:
+    """The bounds of each thread's worlds. The caller's share is larger, as it starts at once.
+
+    By default there are as many threads as gain time, within the cores and `NUMBA_NUM_THREADS`.
+    """
+    work = agents * (observation_bytes + 32)
+    if threads is None:
+        threads = min(worlds * work // (2 * _WAKING), int(numba.config.NUMBA_NUM_THREADS))
+    threads = max(1, min(threads, worlds))
+    head_start = min(_WAKING // work, worlds // 4)
+    ends = [head_start + (worlds - head_start) * (part + 1) // threads for part in range(threads)]
+    return [0, *ends]
 
 
-def spread(loop: Callable[..., int], count: int, threads: int, *arguments: Any) -> int:
-    """The sum of `loop(first, end, *arguments)` over `threads` equal parts of `range(count)`."""
-    while len(_workers) < threads - 1:
+def spread(loop: Callable[..., int], bounds: list[int], *arguments: Any) -> int:
+    """The sum of `loop(first, end, *arguments)` over the parts between `bounds`."""
+    own, *others = pairwise(bounds)
+    while len(_workers) < len(others):
         _workers.append(threading.Thread(target=_work, args=(_jobs,), name="coplay", daemon=True))
         _workers[-1].start()
     results: SimpleQueue[Any] = SimpleQueue()
-    for part in range(1, threads):
-        bounds = count * part // threads, count * (part + 1) // threads
-        _jobs.put((results, loop, *bounds, *arguments))
-    parts = [_attempt(loop, 0, count // threads, *arguments)]
-    parts += [results.get() for _ in range(1, threads)]
+    for part in others:
+        _jobs.put((results, loop, *part, *arguments))
+    parts = [_attempt(loop, *own, *arguments), *(results.get() for _ in others)]
     for result in parts:
         if isinstance(result, Exception):
             raise result

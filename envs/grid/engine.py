@@ -35,7 +35,7 @@ class Grid(NamedTuple):
     n_planes: int
     shares: bool
     steps: Array
-    """What each of the first five actions adds to a cell."""
+    """What each action adds to a cell: 0 from STAY on, for STAY more places than there are actions."""
     view_ranges: Array
     plane: Array
     """[piece]: the plane on which it shows."""
@@ -98,8 +98,9 @@ def beside(grid: Grid, world: World, piece: int, direction: int) -> int:
 @inline
 def move(grid: Grid, world: World, piece: int, direction: int) -> None:
     """Take one step, or stay if the way is not free."""
-    is_free = beside(grid, world, piece, direction) == EMPTY
-    _shift(grid, world, piece, grid.steps[np.uint64(direction)] * is_free)
+    blocked = beside(grid, world, piece, direction) != EMPTY
+    # A look-up, because a choice here compiles to a branch that is often mispredicted.
+    _shift(grid, world, piece, grid.steps[np.uint64(direction + STAY * blocked)])
 
 
 @inline
@@ -144,7 +145,7 @@ def move_agents(grid: Grid, world: World, rng: Array, actions: Array) -> None:
         who = np.uint64(agent)
         if world.position[who] != REMOVED:
             world.action[who] = action = actions[who]
-            move(grid, world, agent, min(action, STAY))
+            move(grid, world, agent, action)
 
 
 @inline

@@ -54,9 +54,9 @@ class GridTask(TeamTask):
 
     @model_validator(mode="after")
     def _fits(self) -> Self:
-        if getattr(self, "n_actions", 0) <= STAY:
+        if not STAY < getattr(self, "n_actions", 0) < 128:
             raise ValueError(
-                f"{type(self).__name__} needs a class variable n_actions of at least 5"
+                f"{type(self).__name__} needs a class variable n_actions from 5 to 127"
             )
         rows, columns = self.shape
         if self.n_agents + self.n_items > rows * columns:
@@ -108,7 +108,7 @@ class GridTask(TeamTask):
             view_range=self.reach,
             n_planes=2,
             shares=self.reward == "shares",
-            steps=np.array([1, width, -1, -width, 0]),
+            steps=np.array([1, width, -1, -width] + [0] * self.n_actions),
             view_ranges=np.full(self.n_agents, self.view_range, np.int32),
             plane=np.repeat(np.array([0, 1], np.uint8), [self.n_agents, self.n_items]),
             mark=np.array(self.marks(), np.uint8),
