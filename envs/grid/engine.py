@@ -35,7 +35,7 @@ class Grid(NamedTuple):
     n_planes: int
     shares: bool
     steps: Array
-    """What each action adds to a cell: 0 from STAY on, for STAY more places than there are actions."""
+    """What each action adds to a cell. From STAY on it holds a 0 for every action."""
     view_ranges: Array
     plane: Array
     """[piece]: the plane on which it shows."""
