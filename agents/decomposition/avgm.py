@@ -1,6 +1,6 @@
 """AVGM (Liu et al. 2023): adaptive value decomposition with greedy marginal contribution.
 
-docs/learners/decomposition.md lists where this departs from the published method, and why.
+docs/learners/avgm.md lists where this departs from the published method, and why.
 """
 
 from collections.abc import Callable
