@@ -3,6 +3,7 @@
 import numpy as np
 
 from coplay.envs.compiling import Array
+from coplay.envs.errors import InputError
 
 MAX_BYTES = 512 << 20
 NO_FRAME = -1
@@ -25,8 +26,13 @@ class Replay:
             "priorities": np.zeros(1),
         }
         fits = MAX_BYTES // sum(array[0].nbytes for array in example.values())
-        # One step writes up to two frames for each world, and must not reach the last step's.
-        self.capacity = -(-max(min(size, fits), 4 * worlds) // _BLOCK) * _BLOCK
+        # A step writes up to two frames for each world, and must not reach a sequence in progress.
+        if (least := 2 * worlds * (length + 1)) > fits:
+            raise InputError(
+                f"{worlds:,} worlds with sequences of {length:,} need over {MAX_BYTES >> 20} MiB "
+                "of replay: lower num_envs or sequence_length"
+            )
+        self.capacity = -(-max(min(size, fits), least) // _BLOCK) * _BLOCK
         self.arrays = {
             name: np.zeros((self.capacity, *array.shape[1:]), array.dtype)
             for name, array in example.items()

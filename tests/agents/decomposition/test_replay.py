@@ -29,6 +29,13 @@ def test_sequences_stay_within_an_episode_after_the_ring_wraps():
     np.testing.assert_array_equal(replay["actions"][before], replay["last_actions"][after])
 
 
+def test_a_small_replay_still_holds_each_worlds_sequence():
+    settings = {"replay_size": 100, "sequence_length": 20, "warm_up_steps": 0, "batch_size": 2}
+    learner = VDN("coplay/PredatorPrey-v0", seed=0, recurrent=True, **settings)
+    for _ in range(45):
+        assert np.count_nonzero(learner.learn(32)._collector.replay["priorities"]) >= 32
+
+
 def test_observations_keep_their_small_type_and_large_teams_keep_fewer():
     small = VDN("coplay/PredatorPrey-v0")._collector.replay
     assert small["observations"].dtype == np.uint8 and small.capacity >= 50_000
