@@ -58,7 +58,12 @@ class TrainerSettings(Settings):
     team_reward: Literal["mean", "sum"] = Field(
         "mean", description="How the agents' rewards in an outside environment make the team's."
     )
-    device: str = Field("cpu", description='Where the networks run: "cpu", "cuda" or "cuda:1".')
+    device: str = Field(
+        "cpu",
+        exclude=True,
+        description='Where the networks run: "cpu", "cuda" or "cuda:1". It is not saved: give it '
+        "to `load` again.",
+    )
 
     def epsilon(self, steps: int) -> float:
         return max(self.final_epsilon, 1 - steps / self.exploration_steps)

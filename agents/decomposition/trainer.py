@@ -2,8 +2,6 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict, replace
 from typing import Any, ClassVar
 
@@ -12,6 +10,7 @@ import torch
 
 from coplay.agents.decomposition.collection import Collector, greedy_returns
 from coplay.agents.decomposition.credit import Moment, moments
+from coplay.agents.decomposition.devices import find_device, repeatable
 from coplay.agents.decomposition.frames import Team
 from coplay.agents.decomposition.method import Method
 from coplay.agents.decomposition.minibatch import transitions
@@ -121,7 +120,7 @@ class Decomposition(Learner[TrainerSettings]):
         return NativeWorlds(*native, self.settings.num_envs)
 
     def _build(self) -> None:
-        self.team, self._device = Team(**self.sizes), _device(self.settings.device)
+        self.team, self._device = Team(**self.sizes), find_device(self.settings.device)
         self._rng = np.random.default_rng([self.seed, 1])
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(int(self._rng.integers(2**63)))
@@ -138,7 +137,7 @@ class Decomposition(Learner[TrainerSettings]):
         """The worlds step together, so up to `num_envs` − 1 steps wait for the next call."""
         settings, count, goal = self.settings, self._worlds.count, self.steps + steps
         agents = self._optimiser.method.agents
-        with _one_thread():
+        with repeatable(self._device):
             while self._played + count <= goal:
                 self._collector.step(agents, settings.epsilon(self._played), self.reward_scale)
                 self._played += count
@@ -175,7 +174,7 @@ class Decomposition(Learner[TrainerSettings]):
 
     def _returns(self, worlds: Worlds, episodes: int, seed: int) -> Array:
         worlds, hidden_size = worlds.for_evaluation(episodes), self.settings.hidden_size
-        with _one_thread():
+        with repeatable(self._device):
             return greedy_returns(worlds, self.method.agents, hidden_size, episodes, seed)
 
     def _arrays(self) -> dict[str, Array]:
@@ -202,23 +201,3 @@ class Decomposition(Learner[TrainerSettings]):
             self._collector.restore(groups)
         else:
             self._experience = groups
-
-
-def _device(name: str) -> torch.device:
-    kind, _, index = name.partition(":")
-    if name != "cpu" and not (kind == "cuda" and (name == kind or index.isdecimal())):
-        raise InputError(f'device={name!r}: choose "cpu", "cuda" or "cuda:N"')
-    if kind == "cuda" and int(index or 0) >= (found := torch.cuda.device_count()):
-        raise InputError(f'device={name!r}, but PyTorch finds {found} CUDA devices: use "cpu"')
-    return torch.device(name)
-
-
-@contextmanager
-def _one_thread() -> Iterator[None]:
-    """More threads only slow networks this small, and would change the rounding."""
-    before = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)

@@ -136,12 +136,12 @@ class RunFolder:
             self.checkpoint.replace(self.previous_checkpoint)
         draft.replace(self.checkpoint)
 
-    def load(self, plan: Training) -> "Learner[Any] | None":
-        """The learner at the latest checkpoint, if there is one."""
+    def load(self, plan: Training, **settings: Any) -> "Learner[Any] | None":
+        """The learner at the latest checkpoint, if there is one; `settings` go to its `load`."""
         if (latest := self.latest_checkpoint()) is None:
             return None
         try:
-            return learner_type(plan.agent).load(latest, plan.make_env())
+            return learner_type(plan.agent).load(latest, plan.make_env(), **settings)
         except InputError as error:
             if "damaged" not in str(error):
                 raise

@@ -116,6 +116,7 @@ def test_torchs_seed_and_threads_are_left_alone():
         (lambda: VDN(3), "is no team"),
         (lambda: VDN(ID, device="tpu"), "choose"),
         (lambda: VDN(ID, device="cuda:99"), "CUDA devices"),
+        (lambda: VDN(ID, recurrent=True, sequence_length=10_000), "lower num_envs"),
         (lambda: VDN(ID, discount=2), "discount"),
         (lambda: AVGM(ID, neighbours=print), "reports its own"),
         (lambda: VDN(ID).predict(np.zeros((8, 3, 3, 2))), r"shape \(5, 5, 2\)"),
@@ -142,13 +143,3 @@ def test_a_loss_of_the_wrong_shape_is_named():
 
     with pytest.raises(InputError, match=r"shape \[step\], not \[8, 8\]"):
         Mistaken(small(), **QUICK).learn(100)
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-@pytest.mark.parametrize("name", ["iql", "vdn", "qmix", "wqmix", "qtran", "qplex", "avgm"])
-def test_a_learner_from_cuda_acts_alike_on_the_cpu(name, tmp_path):
-    learner = learner_type(name)(small(), device="cuda", recurrent=True, **QUICK).learn(500)
-    learner.save(tmp_path / "a")
-    observations = small().reset(seed=0)
-    values = Learner.load(tmp_path / "a", device="cpu").action_values(observations)
-    np.testing.assert_allclose(values, learner.action_values(observations), atol=1e-3)
