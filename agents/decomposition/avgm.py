@@ -29,9 +29,6 @@ class AVGMSettings(TrainerSettings):
     )
     optimism: float = Field(0.8, ge=0, le=1, description="The first weight of φ* in Q_p's target.")
     final_optimism: float = Field(0.0, ge=0, le=1, description="That weight after annealing.")
-    mutual: bool = Field(
-        True, description="Expect each neighbour's own optimistic action, not the one wished for."
-    )
     learn_shares: bool = Field(
         True, description="Learn when neighbours cooperate from the rewards, not from TD errors."
     )
@@ -121,7 +118,7 @@ class GreedyMarginal(Method):
         optimism = settings.optimism + self.annealed * (settings.final_optimism - settings.optimism)
         values = torch.zeros_like(critic.q_alone)
         if optimism > 0:
-            values += optimism * optimistic_values(critic, settings.mutual)
+            values += optimism * optimistic_values(critic)
         if optimism < 1:
             values += (1 - optimism) * critic.team_value(critic.teams.best(heads.q_p)[1])
         return greedy_marginal_contribution(values, critic.selfish_action())
@@ -142,10 +139,10 @@ def impatient(heads: Heads, patience: float) -> Critic:
     )
 
 
-def optimistic_values(critic: Critic, mutual: bool) -> Tensor:
+def optimistic_values(critic: Critic) -> Tensor:
     """Q_coll(τ_i, u_i⁻*, ·), [row, action]."""
-    wished, own = critic.optimistic_search()
-    return critic.q_coll(critic.support(critic.neighbours_part(own) if mutual else wished))
+    wished, _ = critic.optimistic_search()
+    return critic.q_coll(critic.support(wished))
 
 
 def greedy_marginal_contribution(values: Tensor, selfish_action: Tensor) -> Tensor:
