@@ -58,7 +58,7 @@ class Lift(GridTask):
     size: Size = 5
     n_agents: PositiveInt = Field(6, description="The number of agents.")
     weights: tuple[Weight, ...] = Field(
-        (1, 2, 3, 3), min_length=1, description="The weight of each crate, from 1 to 4."
+        (1, 2, 3, 4), min_length=1, description="The weight of each crate, from 1 to 4."
     )
     strengths: Weight | tuple[Weight, ...] = Field(
         1, description="The strength of all agents, from 1 to 4, or one number per agent."

@@ -66,7 +66,7 @@ def herd(batch):
 
 
 def test_the_best_return_can_be_reached():
-    batch = coplay.envs.make_batch(ID, size=7, n_agents=4, weights=(1, 2, 3, 4))
+    batch = coplay.envs.make_batch(ID, size=7, n_agents=4)
     batch.reset(seed=0)
     total, terminated = 0, [False]
     for _ in range(100):
