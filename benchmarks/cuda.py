@@ -1,0 +1,37 @@
+"""The decomposition learners on a GPU, beside one core of the same machine."""
+
+import time
+
+import torch
+from timing import report, seconds
+
+from coplay.agents import AVGM, VDN
+from coplay.envs import make_batch
+
+ID = "coplay/PredatorPrey-v0"
+SHAPES = {
+    "default settings": ({}, {}),
+    "256 agents": ({"size": 57, "n_agents": 256, "n_prey": 256}, {}),
+    "width and batch 512": ({}, {"hidden_size": 512, "batch_size": 512}),
+}
+
+
+def update_seconds(kind: type, task: dict, settings: dict, device: str) -> float:
+    """One update and the steps that earn it, in random play, so that both devices do the same."""
+    learner = kind(make_batch(ID, **task), seed=0, device=device, final_epsilon=1, **settings)
+    learner.learn(learner.settings.warm_up_steps)
+    return seconds(lambda: learner.learn(10 * learner.settings.steps_per_update)) / 10
+
+
+if __name__ == "__main__":
+    print(torch.cuda.get_device_name(), "with PyTorch", torch.__version__)
+    for kind in VDN, AVGM:
+        for shape, (task, settings) in SHAPES.items():
+            for device in "cpu", "cuda":
+                spent = update_seconds(kind, task, settings, device)
+                report(f"{kind.__name__}, {shape}, {device}", 1e3 * spent, "ms an update")
+    start = time.perf_counter()
+    learner = AVGM(make_batch(ID, penalty=-10), seed=0, device="cuda")
+    learner.learn(learner.default_steps)
+    report("AVGM, a default run at penalty -10, cuda", time.perf_counter() - start, "s")
+    report("  return of 40", learner.evaluate(500).mean(), "")
