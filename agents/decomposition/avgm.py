@@ -4,7 +4,7 @@ docs/learners/avgm.md lists where this departs from the published method, and wh
 """
 
 from collections.abc import Callable
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import torch
 from pydantic import Field, NonNegativeFloat, PositiveInt
@@ -16,7 +16,7 @@ from coplay.agents.decomposition.method import Method, td_target
 from coplay.agents.decomposition.minibatch import Teams, Transitions, chosen
 from coplay.agents.decomposition.settings import TrainerSettings
 from coplay.agents.decomposition.trainer import Decomposition
-from coplay.envs.grid.lift import Lift
+from coplay.agents.decomposition.tuned import tuned
 
 FIRST_GAIN, FIRST_NEED = 2.0, 0.5
 """Where the untrained critic starts. The gain is in typical rewards."""
@@ -31,9 +31,6 @@ class AVGMSettings(TrainerSettings):
     final_optimism: float = Field(0.0, ge=0, le=1, description="That weight after annealing.")
     learn_shares: bool = Field(
         True, description="Learn when neighbours cooperate from the rewards, not from TD errors."
-    )
-    patience: float = Field(
-        1.0, gt=0, le=1, description="The weight of later value against this step's share, for Q_p."
     )
     evenness: NonNegativeFloat | None = Field(
         None,
@@ -113,8 +110,7 @@ class GreedyMarginal(Method):
         As optimism fades, φ* gives way to the contribution that the agent really makes to the
         team's value, when the others act as their Q_p says.
         """
-        settings = self.settings
-        critic = impatient(heads, settings.patience)
+        settings, critic = self.settings, heads.critic
         optimism = settings.optimism + self.annealed * (settings.final_optimism - settings.optimism)
         values = torch.zeros_like(critic.q_alone)
         if optimism > 0:
@@ -125,18 +121,6 @@ class GreedyMarginal(Method):
 
     def credit(self, teams: Teams, actions: Tensor) -> Tensor:
         return self.read(teams).critic.value(actions)
-
-
-def impatient(heads: Heads, patience: float) -> Critic:
-    """The critic with all that comes after this step's share scaled by `patience`.
-
-    Where a reward does not run away, waiting is nearly as good as acting, and small errors in the
-    values could make every agent wait for ever.
-    """
-    return heads.critic._replace(
-        q_alone=heads.share_alone.lerp(heads.critic.q_alone, patience),
-        gain=heads.share_gain.lerp(heads.critic.gain, patience),
-    )
 
 
 def optimistic_values(critic: Critic) -> Tensor:
@@ -156,4 +140,4 @@ class AVGM(Decomposition):
     name = "avgm"
     method_type = GreedyMarginal
     settings_type = AVGMSettings
-    task_defaults: ClassVar = {Lift: {"patience": 0.7, "optimism": 1, "exploration_steps": 50_000}}
+    task_defaults = tuned(name)

@@ -7,12 +7,8 @@ from torch import Tensor
 
 from coplay.agents.decomposition.method import Method
 from coplay.agents.decomposition.minibatch import Teams, Transitions, chosen
-from coplay.agents.decomposition.settings import LearningRate, TrainerSettings
 from coplay.agents.decomposition.trainer import Decomposition
-
-
-class IQLSettings(TrainerSettings):
-    learning_rate: LearningRate = 5e-3
+from coplay.agents.decomposition.tuned import tuned
 
 
 class Independent(Method):
@@ -37,4 +33,4 @@ class IQL(Decomposition):
 
     name = "iql"
     method_type = Independent
-    settings_type = IQLSettings
+    task_defaults = tuned(name)

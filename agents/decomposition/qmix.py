@@ -7,14 +7,11 @@ from coplay.agents.decomposition.frames import Team
 from coplay.agents.decomposition.method import Mixing
 from coplay.agents.decomposition.minibatch import Teams
 from coplay.agents.decomposition.networks import mlp
-from coplay.agents.decomposition.settings import LearningRate, TrainerSettings
+from coplay.agents.decomposition.settings import TrainerSettings
 from coplay.agents.decomposition.trainer import Decomposition
+from coplay.agents.decomposition.tuned import tuned
 
 WIDTH = 32
-
-
-class QMIXSettings(TrainerSettings):
-    learning_rate: LearningRate = 7e-4
 
 
 class Monotonic(Mixing):
@@ -40,4 +37,4 @@ class QMIX(Decomposition):
 
     name = "qmix"
     method_type = Monotonic
-    settings_type = QMIXSettings
+    task_defaults = tuned(name)

@@ -8,14 +8,11 @@ from coplay.agents.decomposition.frames import Team
 from coplay.agents.decomposition.method import Mixing
 from coplay.agents.decomposition.minibatch import Teams, chosen
 from coplay.agents.decomposition.networks import mlp
-from coplay.agents.decomposition.settings import LearningRate, TrainerSettings
+from coplay.agents.decomposition.settings import TrainerSettings
 from coplay.agents.decomposition.trainer import Decomposition
+from coplay.agents.decomposition.tuned import tuned
 
 HEADS = 4
-
-
-class QPLEXSettings(TrainerSettings):
-    learning_rate: LearningRate = 5e-3
 
 
 class Duplex(Mixing):
@@ -58,4 +55,4 @@ class QPLEX(Decomposition):
 
     name = "qplex"
     method_type = Duplex
-    settings_type = QPLEXSettings
+    task_defaults = tuned(name)

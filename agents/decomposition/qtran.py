@@ -11,14 +11,14 @@ from coplay.agents.decomposition.frames import Team
 from coplay.agents.decomposition.method import Method, td_target
 from coplay.agents.decomposition.minibatch import Teams, Transitions, chosen
 from coplay.agents.decomposition.networks import mlp
-from coplay.agents.decomposition.settings import LearningRate, TrainerSettings
+from coplay.agents.decomposition.settings import TrainerSettings
 from coplay.agents.decomposition.trainer import Decomposition
+from coplay.agents.decomposition.tuned import tuned
 
 WIDTH = 32
 
 
 class QTRANSettings(TrainerSettings):
-    learning_rate: LearningRate = 7e-4
     opt_weight: PositiveFloat = Field(1.0, description="λ_opt, for the greedy joint action.")
     nopt_weight: PositiveFloat = Field(1.0, description="λ_nopt, for the action taken.")
 
@@ -72,3 +72,4 @@ class QTRAN(Decomposition):
     name = "qtran"
     method_type = Transformed
     settings_type = QTRANSettings
+    task_defaults = tuned(name)

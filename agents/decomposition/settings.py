@@ -1,12 +1,10 @@
 """The settings that all decomposition learners have."""
 
-from typing import Annotated, Literal
+from typing import Literal
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from coplay.envs.settings import Settings
-
-LearningRate = Annotated[PositiveFloat, Field(description="Adam's step size, until annealing.")]
 
 
 class TrainerSettings(Settings):
@@ -23,7 +21,7 @@ class TrainerSettings(Settings):
         None, description="Tell a shared network whom it acts for. By default, except on grids."
     )
     hidden_size: int = Field(64, ge=1, le=4096, description="The width of the agents' layers.")
-    learning_rate: LearningRate = 2e-3
+    learning_rate: PositiveFloat = Field(2e-3, description="Adam's step size, until annealing.")
     target_rate: float = Field(
         0.02, gt=0, le=1, description="How far the target network moves in one update."
     )

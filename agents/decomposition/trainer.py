@@ -24,7 +24,6 @@ from coplay.agents.learner import Learner
 from coplay.envs.compiling import Array
 from coplay.envs.errors import InputError
 from coplay.envs.faces.native import native_task
-from coplay.envs.grid.lift import Lift
 from coplay.envs.settings import whole_number
 from coplay.envs.task import TeamTask
 
@@ -40,11 +39,8 @@ class Decomposition(Learner[TrainerSettings]):
     settings_type: type[TrainerSettings] = TrainerSettings
     task_defaults: ClassVar[dict[type, dict[str, Any]]] = {}
     """Other default settings for some classes of task."""
-
-    @property
-    def default_steps(self) -> int:
-        """How long `coplay train` runs."""
-        return 300_000 if self.has_env and self._task_type is Lift else 200_000
+    default_steps = 300_000
+    """How long `coplay train` runs."""
 
     def predict(self, observation: Any) -> Any:
         """Actions [..., agent] for observations [..., agent, ...], or a dict for a dict by agent.
@@ -94,8 +90,7 @@ class Decomposition(Learner[TrainerSettings]):
 
     def _attach(self, env: Any) -> dict[str, Any]:
         self._worlds = self._open(env)
-        self._task_type = type(getattr(self._worlds, "task", None))
-        defaults = self.task_defaults.get(self._task_type, {})
+        defaults = self.task_defaults.get(type(getattr(self._worlds, "task", None)), {})
         settings = self.settings = self.settings_type(**defaults | self.settings.given())
         self._worlds.with_neighbours = self.method_type.needs_neighbours
         team = self._worlds.describe()

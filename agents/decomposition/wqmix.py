@@ -1,6 +1,6 @@
 """Optimistically weighted QMIX (Rashid et al. 2020)."""
 
-from typing import ClassVar, Self
+from typing import Self
 
 import torch
 from pydantic import Field
@@ -13,6 +13,7 @@ from coplay.agents.decomposition.networks import AgentNetwork, mlp
 from coplay.agents.decomposition.qmix import Monotonic
 from coplay.agents.decomposition.settings import TrainerSettings
 from coplay.agents.decomposition.trainer import Decomposition
+from coplay.agents.decomposition.tuned import tuned
 from coplay.envs.tabular.dec_tiger import DecTiger
 
 
@@ -52,4 +53,4 @@ class WQMIX(Decomposition):
     method_type = Weighted
     settings_type = WQMIXSettings
     # The weighting takes luck for merit, and would open a door blind.
-    task_defaults: ClassVar = {DecTiger: {"alpha": 1}}
+    task_defaults = tuned(name) | {DecTiger: {"alpha": 1}}
