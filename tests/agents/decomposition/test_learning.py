@@ -77,10 +77,11 @@ def foraging():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("make", "margin"), [(simple_spread, 4), (foraging, 0.15)])
-def test_vdn_beats_random_play_in_other_libraries(make, margin):
-    settings = {"team_reward": "sum"} if make is foraging else {}
-    learner = VDN(make(), seed=0, steps_per_update=8, exploration_steps=20_000, **settings)
+@pytest.mark.parametrize(("make", "margin"), [(simple_spread, 4), (foraging, 0.3)])
+@pytest.mark.parametrize("seed", range(3))
+def test_vdn_beats_random_play_in_other_libraries(make, margin, seed):
+    settings = {"team_reward": "sum", "discount": 0.8} if make is foraging else {}
+    learner = VDN(make(), seed=seed, steps_per_update=8, exploration_steps=20_000, **settings)
     wanderer = VDN(make(), seed=0, final_epsilon=1, warm_up_steps=10**6, **settings).learn(5_000)
     replay = wanderer._collector.replay
     random = replay["rewards"].sum() / (replay.written - wanderer.steps)
