@@ -58,7 +58,7 @@ def test_vdn_scores_38_on_predator_prey():
 
 def test_avgm_learns_to_catch_where_trying_alone_costs_10():
     learner = AVGM(make_batch("coplay/PredatorPrey-v0", penalty=-10), seed=0)
-    assert learner.learn(100_000).evaluate(200).mean() >= 25
+    assert learner.learn(learner.default_steps).evaluate(200).mean() >= 33
 
 
 def test_a_method_from_outside_the_package(capsys):
