@@ -64,8 +64,8 @@ def checkpoint_interval(elapsed: float, last_save: float) -> float:
 class Trainer:
     def __init__(self, plan: Training, folder: RunFolder) -> None:
         self.plan, self.folder = plan, folder
-        device = {name: value for name, value in plan.agent_settings.items() if name == "device"}
-        resumed = folder.load(plan, **device)
+        # Some settings, such as `device`, are not in a checkpoint.
+        resumed = folder.load(plan, **plan.agent_settings)
         self.learner = learner = resumed or plan.new_learner()
         self.target: int = (
             plan.steps or folder.target() or getattr(learner, "default_steps", DEFAULT_STEPS)
