@@ -1,14 +1,12 @@
 """The decomposition learners on a GPU, beside one core of the same machine."""
 
-import time
-
 import torch
+from decomposition import ID, default_run
 from timing import report, seconds
 
 from coplay.agents import AVGM, VDN
 from coplay.envs import make_batch
 
-ID = "coplay/PredatorPrey-v0"
 SHAPES = {
     "default settings": ({}, {}),
     "256 agents": ({"size": 57, "n_agents": 256, "n_prey": 256}, {}),
@@ -30,8 +28,4 @@ if __name__ == "__main__":
             for device in "cpu", "cuda":
                 spent = update_seconds(kind, task, settings, device)
                 report(f"{kind.__name__}, {shape}, {device}", 1e3 * spent, "ms an update")
-    start = time.perf_counter()
-    learner = AVGM(make_batch(ID, penalty=-10), seed=0, device="cuda")
-    learner.learn(learner.default_steps)
-    report("AVGM, a default run at penalty -10, cuda", time.perf_counter() - start, "s")
-    report("  return of 40", learner.evaluate(500).mean(), "")
+    default_run("cuda")
